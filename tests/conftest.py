@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def zoo_home(tmp_path_factory, monkeypatch):
+    """Each test gets an empty cache, and no test can reach a model hub."""
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("ZOO_HOME", str(home))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    return home
+
+
+@pytest.fixture
+def real_data():
+    if not os.environ.get("ZOO_TEST_DATA"):
+        pytest.skip("set ZOO_TEST_DATA to the folder of real data sets")
+    return Path(os.environ["ZOO_TEST_DATA"])

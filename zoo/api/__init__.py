@@ -1,0 +1,1 @@
+"""The operations that users call; each joins the layers below."""

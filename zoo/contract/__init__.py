@@ -1,0 +1,1 @@
+"""The types that plugins and the harness share."""

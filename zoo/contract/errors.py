@@ -1,0 +1,27 @@
+"""The two errors that get a short message instead of a traceback."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+
+class InputError(Exception):
+    """A user's mistake. The message names the file or option, and the mend."""
+
+
+class ContractError(Exception):
+    """A method broke the contract. The message names no sample, so a board may show it."""
+
+
+def listing(items: Sequence[object], most: int = 20) -> str:
+    """Indented lines for a message, cut after `most`."""
+    lines = [f"\n  {item}" for item in items[:most]]
+    return "".join(lines) + (f"\n  ... and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else all of them."""
+    by_lower_case = {name.lower(): name for name in sorted(known)}
+    nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+    if nearest:
+        return f"Did you mean '{by_lower_case[nearest[0]]}'?"
+    return f"Choose from: {', '.join(by_lower_case.values()) or 'nothing'}."

@@ -1,0 +1,109 @@
+"""What a method is given, and what it gives back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from zoo.contract.regions import RegionSet
+
+UNKNOWN = -1
+"""A label that adds no loss and enters no score."""
+
+
+@dataclass(frozen=True)
+class Task:
+    classes: tuple[str, ...]
+    multilabel: bool = False
+    region_classes: tuple[str, ...] = ()
+    """The classes whose training samples have marked regions."""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Square grey uint8 pixels of some samples, with nothing that would name their class."""
+
+    _store: np.ndarray
+    """(rows, size, size), usually a memory map that many inputs share."""
+    _starts: np.ndarray
+    lengths: np.ndarray
+    """(samples,) slices in each; 1 for an image."""
+    keys: np.ndarray
+    """(samples,) uint64 hashes of the content, to seed per-sample randomness with."""
+    metadata: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """The columns that the method's spec asks for, as text; empty where unknown."""
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @property
+    def size(self) -> int:
+        return self._store.shape[-1]
+
+    def images(self, indices: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """A copy of these samples as (samples, size, size). A scan gives its middle slice."""
+        return np.asarray(self._store[self._starts[indices] + self.lengths[indices] // 2])
+
+    def scan(self, index: int) -> np.ndarray:
+        """One sample's slices, (slices, size, size), read-only."""
+        return self._store[self._starts[index] : self._starts[index] + self.lengths[index]]
+
+    def take(self, indices: np.ndarray) -> Self:
+        return replace(
+            self,
+            _starts=self._starts[indices],
+            lengths=self.lengths[indices],
+            keys=self.keys[indices],
+            metadata={name: column[indices] for name, column in self.metadata.items()},
+        )
+
+    def slices(self, indices: np.ndarray, positions: np.ndarray) -> Self:
+        """Slice `positions[i]` of sample `indices[i]`, each as an image of its own."""
+        owners = self.take(indices)
+        return replace(
+            owners,
+            _starts=owners._starts + positions,
+            lengths=np.ones_like(owners.lengths),
+            keys=owners.keys + positions.astype(np.uint64),
+        )
+
+
+@dataclass(frozen=True)
+class Examples:
+    inputs: Inputs
+    labels: np.ndarray
+    """(samples, classes) int8: 1, 0 or `UNKNOWN`. Single-label rows hold exactly one 1."""
+    regions: RegionSet
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, indices: np.ndarray) -> "Examples":
+        return Examples(self.inputs.take(indices), self.labels[indices], self.regions.take(indices))
+
+    def slices(self, indices: np.ndarray, positions: np.ndarray) -> "Examples":
+        """As `Inputs.slices`; each slice has its scan's labels."""
+        return replace(self.take(indices), inputs=self.inputs.slices(indices, positions))
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Any part may be absent; the metrics that need it are then n/a."""
+
+    scores: np.ndarray | None = None
+    """(samples, classes): higher is more likely."""
+    probabilities: bool = True
+    """Whether the scores are probabilities."""
+    decisions: np.ndarray | None = None
+    """(samples, classes) bool. If absent, the harness decides from the scores."""
+    heatmaps: np.ndarray | None = None
+    """(samples, height, width) on any grid over the whole image: higher is more likely lesion."""
+    heatmap_probabilities: bool = False
+    """Whether the maps are probabilities. If not, their threshold comes from validation data."""
+
+    def take(self, indices: np.ndarray) -> Self:
+        scores, decisions, heatmaps = (
+            None if part is None else part[indices] for part in (self.scores, self.decisions, self.heatmaps)
+        )
+        return replace(self, scores=scores, decisions=decisions, heatmaps=heatmaps)

@@ -1,0 +1,93 @@
+"""The interface between the harness and a method."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from zoo.contract.examples import Examples, Inputs, Prediction, Task
+from zoo.contract.progress import Progress, silent
+from zoo.contract.spec import Setting
+from zoo.storage.files import build_once, zoo_home
+from zoo.storage.names import digest
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of predicting one sample."""
+
+    params: int
+    macs: int
+    trained_params: int | None = None
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """A point on a learning curve."""
+
+    stage: str
+    number: int
+    train_loss: float | None
+    val_loss: float | None
+    val_score: float | None
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a trial lends to `fit`."""
+
+    seed: int
+    checkpoints: Path
+    """A folder that outlives an interruption, and is deleted when the trial succeeds."""
+    weights: Path | None = None
+    """The file of initial weights that the `weights` setting names, already downloaded."""
+    pool: Inputs | None = None
+    """Unlabelled images, for a spec with `uses_pool`, if the user gave any."""
+    progress: Progress = silent
+    scope: str = ""
+    """A hash of the training and validation data, pool, seed, initial weights and code."""
+    history: list[Epoch] = field(default_factory=list)
+    """The learning curve; the loop appends to it."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences for the board, such as a deviation from the paper. They must name no sample."""
+
+    def cached(self, key: object, compute: Callable[[Path], object]) -> Path:
+        """The folder that `compute` fills, made once for all rows with this `scope` and this JSON `key`."""
+        return build_once(zoo_home() / "stages" / digest(self.scope, key), compute)
+
+
+class Method(ABC):
+    """Fits and predicts. The harness owns the data, the splits and the scoring."""
+
+    defaults: ClassVar[Mapping[str, Setting]] = {"size": 224}
+    """Settings that the class understands. The spec's settings and recipe go on top."""
+
+    def __init__(self, settings: Mapping[str, Any], task: Task, device: str = "cpu") -> None:
+        self.settings = settings
+        self.task = task
+        self.device = device
+
+    @classmethod
+    def default_weights(cls, settings: Mapping[str, Any]) -> str | None:
+        """The hub id or URL that `weights="default"` means."""
+        return settings.get("pretrained") or None
+
+    @abstractmethod
+    def fit(self, train: Examples, val: Examples, context: Context) -> None: ...
+
+    @abstractmethod
+    def predict(self, inputs: Inputs) -> Prediction: ...
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write what `fit` learnt into an empty folder. Never a pickle: users load strangers' models."""
+
+    @abstractmethod
+    def load(self, folder: Path) -> None:
+        """Restore what `save` wrote, on a new instance with the same settings and task."""
+
+    def cost(self) -> Cost | None:
+        """May be called before `fit`, by `zoo info`."""
+        return None

@@ -1,0 +1,48 @@
+"""A method's description. It is light, so that listing methods imports neither torch nor numpy."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Setting = bool | int | float | str
+Output = Literal["scores", "decisions", "heatmaps"]
+
+
+@dataclass(frozen=True)
+class MethodSpec:
+    name: str
+    """A name that ends in `:` takes an argument, which becomes the setting that `argument` names."""
+    network: str | Callable[..., Any] | None = None
+    """A function from the number of outputs to a `torch.nn.Module`, or its `module:name`."""
+    method: str | type | None = None
+    """Instead of `network`: a `Method` subclass, or its `module:name`."""
+    summary: str = ""
+    family: str = ""
+    paper: str = ""
+    settings: Mapping[str, Setting] = field(default_factory=dict)
+    """Settings for every recipe."""
+    recipes: Mapping[str, Mapping[str, Setting]] = field(default_factory=dict)
+    """What `fast` and `paper` put on top of `settings`."""
+    argument: str = "backbone"
+    outputs: tuple[Output, ...] = ("scores",)
+    """What `predict` always returns."""
+    needs: tuple[Literal["regions"], ...] = ()
+    fallback: str | None = None
+    """The method to run instead when a need is not met."""
+    handles: tuple[Literal["multilabel", "scans"], ...] = ("multilabel",)
+    """With `scans` the method gets whole scans. Without, the core feeds it slices and averages."""
+    metadata: tuple[str, ...] = ()
+    """Columns to put into `Inputs.metadata`."""
+    uses_pool: bool = False
+    default: bool = True
+    """Whether it may stand for its family when no method is named. The first that may, does."""
+    control: bool = False
+    """Controls join every board, apart from the ranking."""
+    keeps_training_data: bool = False
+    """Whether a saved model holds images, or features of single images."""
+    gmacs: float = 2.0
+    """Rough billions of MACs for an image at 224 px. Only the plan's order and time estimate use it."""
+
+    def __post_init__(self) -> None:
+        if (self.network is None) == (self.method is None):
+            raise ValueError(f"MethodSpec '{self.name}' needs exactly one of network= and method=")

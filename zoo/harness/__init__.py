@@ -1,0 +1,1 @@
+"""Suites, plans, trials, run folders and the executors that run trials."""

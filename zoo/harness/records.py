@@ -1,0 +1,124 @@
+"""A run as reports see it: the truth, and each row's stored predictions. Nothing here needs the data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from zoo.contract.examples import Prediction
+from zoo.contract.method import Cost, Epoch
+from zoo.contract.regions import RegionSet
+from zoo.contract.spec import Setting
+
+Status = Literal["ok", "failed", "skipped"]
+
+
+@dataclass(frozen=True)
+class Truth:
+    """One data set, as scoring needs it. Ids, groups and columns are private."""
+
+    name: str
+    classes: tuple[str, ...]
+    multilabel: bool
+    ids: np.ndarray
+    groups: np.ndarray
+    """(samples,) ints: the patient, joined with copies. This is what is resampled."""
+    labels: np.ndarray
+    """(samples, classes) int8: 1, 0 or `UNKNOWN`."""
+    regions: RegionSet
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Text; empty where unknown."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """Predictions for the samples at `indices` of a truth, ascending. Scores come with decisions."""
+
+    indices: np.ndarray
+    prediction: Prediction
+
+
+@dataclass(frozen=True)
+class TrialResult:
+    fold: int
+    """From 1."""
+    seed: int
+    test: Part
+    val: Part | None
+    """Only submitted predictions may lack it."""
+    external: Mapping[str, Part] = field(default_factory=dict)
+    seconds: float | None = None
+    """Of training."""
+    latency: float | None = None
+    """Seconds to predict one sample alone."""
+    cost: Cost | None = None
+    history: tuple[Epoch, ...] = ()
+    notes: tuple[str, ...] = ()
+    hardware: str = ""
+    tuned: Mapping[str, Setting] = field(default_factory=dict)
+    """What `--tune` chose for this fold."""
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    method: str
+    status: Status
+    reason: str = ""
+    """Why it failed or was skipped. It names no sample."""
+    family: str = ""
+    control: bool = False
+    submitted: bool = False
+    recipe: str = ""
+    changes: Mapping[str, Setting] = field(default_factory=dict)
+    """The user's settings, on top of the recipe."""
+    settings: Mapping[str, Setting] = field(default_factory=dict)
+    weights: str = ""
+    """The initial weights, in words: a hub id, "none", "plugin's own" or a file's name."""
+    grid: Mapping[str, tuple[Setting, ...]] = field(default_factory=dict)
+    """What `--tune` tried."""
+    trials: tuple[TrialResult, ...] = ()
+    """When `ok`: every fold of the run for each of the row's seeds. Otherwise empty."""
+
+
+@dataclass(frozen=True)
+class External:
+    """Another hospital's data. Its truth has the run's classes; those that it lacks are not `shared`."""
+
+    truth: Truth
+    shared: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    """Unmatched classes, and copies removed."""
+
+
+@dataclass(frozen=True)
+class BoardOptions:
+    """Choices that change the board and no trial."""
+
+    rank_by: str = "auroc"
+    positive: str | None = None
+    against: str | None = None
+    by: tuple[str, ...] = ()
+    grid: int = 14
+
+
+@dataclass(frozen=True)
+class Run:
+    truth: Truth
+    roles: np.ndarray
+    """(folds, samples) of "train", "val", "test" or "excluded"."""
+    rows: tuple[Row, ...]
+    options: BoardOptions = BoardOptions()
+    externals: tuple[External, ...] = ()
+    scans: bool = False
+    has_patients: bool = True
+    warnings: tuple[str, ...] = ()
+    """What comes before all else: the data is synthetic, or a `--limit` sample."""
+    findings: tuple[str, ...] = ()
+    """What the audit found in the data and the split. Reports add what the controls found."""
+    notes: tuple[str, ...] = ()
+    """How the data was read and split."""
+    credit: str = ""
+    command: str = ""
+    """The command that repeats the run."""

@@ -1,0 +1,1 @@
+"""Finding plugins, and the methods and layouts that they offer."""

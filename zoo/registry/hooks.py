@@ -1,0 +1,24 @@
+"""The hooks that a plugin may implement."""
+
+import pluggy
+
+from zoo.contract.samples import LayoutSpec
+from zoo.contract.spec import MethodSpec
+
+GROUP = "chestzoo"
+"""The entry point group."""
+
+hookspec = pluggy.HookspecMarker(GROUP)
+hookimpl = pluggy.HookimplMarker(GROUP)
+
+
+@hookspec
+def zoo_methods() -> list[MethodSpec]:
+    """The methods that this plugin offers."""
+    raise NotImplementedError
+
+
+@hookspec
+def zoo_layouts() -> list[LayoutSpec]:
+    """The data layouts that this plugin reads."""
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Markdown, CSV, JSON, LaTeX and pictures, made from a run's stored predictions."""

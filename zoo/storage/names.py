@@ -1,0 +1,28 @@
+"""Folder names from users' text and from content."""
+
+import hashlib
+import json
+import re
+from typing import Any
+
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?")
+
+
+def digest(*parts: Any) -> str:
+    """A 16-digit hash of bytes, numeric arrays and JSON values."""
+    hashed = hashlib.sha256()
+    for part in parts:
+        if hasattr(part, "tobytes"):
+            content = f"{part.dtype}{part.shape}".encode() + part.tobytes()
+        else:
+            content = part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode()
+        hashed.update(len(content).to_bytes(8) + content)
+    return hashed.hexdigest()[:16]
+
+
+def slug(text: str) -> str:
+    """A file name that is safe everywhere. Different texts get different names, whatever their case."""
+    plain = re.sub(r"[^a-z0-9_.]+", "-", text.lower()).strip("-.")[:60]
+    if plain and plain == text and not _WINDOWS_DEVICE.fullmatch(plain):
+        return plain
+    return f"{plain.replace('.', '-')}-{digest(text)[:6]}".lstrip("-")
