@@ -1,0 +1,162 @@
+"""A data set made ready for trials: its labels as arrays, its groups and its split."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from zoo.contract.errors import InputError
+from zoo.contract.examples import UNKNOWN
+from zoo.contract.progress import Progress, silent
+from zoo.contract.samples import Dataset, Sample
+from zoo.data.cache import Prepared
+from zoo.data.copies import Copies, find_copies, find_copies_between
+from zoo.data.grouping import equal_pairs, join
+from zoo.data.splits import ROLE, CannotSplit, Population, Split, SplitOptions, split
+from zoo.storage.names import digest
+
+LONGEST_CELL = 200
+"""A text array is as wide as its longest cell, so one pasted report would otherwise cost gigabytes."""
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Every array has a row for each of `dataset.samples`, as has `prepared`."""
+
+    dataset: Dataset
+    prepared: Prepared
+    labels: np.ndarray
+    """(samples, classes) int8: 1, 0 or `UNKNOWN`."""
+    patients: np.ndarray
+    """Text; empty where unknown."""
+    groups: np.ndarray
+    """Ints: patients, joined by their copies."""
+    columns: Mapping[str, np.ndarray]
+    """The samples' columns and the files' facts, as text; empty where unknown."""
+    copies: Copies
+    split: Split
+    obstacle: str = ""
+    """Why the data could not be split, when `assemble` was told to go on regardless."""
+
+    @property
+    def has_patients(self) -> bool:
+        return bool((self.patients != "").any())
+
+    @property
+    def roles(self) -> np.ndarray:
+        return self.split.roles
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Public sentences on how the data was split."""
+        return self.split.notes
+
+    @property
+    def name_of_partition(self) -> str:
+        return self.split.name
+
+
+def assemble(
+    dataset: Dataset,
+    prepared: Prepared,
+    options: SplitOptions,
+    progress: Progress = silent,
+    *,
+    must_split: bool = True,
+) -> Cohort:
+    """Find the copies, then split. An audit clears `must_split`, to see even data that is too small."""
+    cohort = _unsplit(dataset, prepared, options.group_copies, progress)
+    population = Population(
+        dataset.classes,
+        dataset.multilabel,
+        cohort.labels,
+        cohort.groups,
+        prepared.keys,
+        _given_roles(cohort),
+    )
+    try:
+        return replace(cohort, split=split(population, options))
+    except CannotSplit as error:
+        if must_split:
+            raise
+        return replace(cohort, obstacle=str(error))
+
+
+def usable_pool(cohort: Cohort, pool: Dataset, prepared: Prepared) -> np.ndarray:
+    """(folds, readable pool samples) bool: which share no image or patient with the fold's held-out data."""
+    ours, across = len(cohort.groups), find_copies_between(cohort.prepared, prepared)
+    patients = np.concatenate([cohort.patients, _patients(_readable(pool, prepared).samples)])
+    links = [
+        equal_pairs(cohort.groups, np.ones(ours, bool)),
+        equal_pairs(patients, patients != ""),
+        (across.first, across.second + ours),
+    ]
+    groups = join(len(patients), *np.concatenate(links, axis=1))
+    held_out = np.isin(cohort.roles, ("val", "test"))
+    return np.array([~np.isin(groups[ours:], groups[:ours][fold]) for fold in held_out])
+
+
+def assemble_external(cohort: Cohort, dataset: Dataset, prepared: Prepared) -> Cohort:
+    """Another hospital's data: all of it is test data, but for copies of what the models have seen."""
+    external = _unsplit(dataset, prepared, True, silent)
+    across = find_copies_between(cohort.prepared, prepared)
+    seen = np.isin(cohort.roles, ("train", "val")).any(axis=0)
+    # The search keeps few pairs for each image, so a match counts for all the copies of either end.
+    our_images = join(len(seen), cohort.copies.first, cohort.copies.second)
+    their_images = join(len(external.groups), external.copies.first, external.copies.second)
+    matched = across.second[np.isin(our_images[across.first], our_images[seen])]
+    leaks = np.isin(their_images, their_images[matched])
+    if leaks.all():
+        raise InputError(
+            f"Every sample of the external data '{dataset.name}' is a copy of a training or validation "
+            "sample. Give --external other data."
+        )
+    roles = np.where(leaks, "excluded", "test").astype(ROLE)
+    note = f"Copies of training or validation images left out: {leaks.sum():,} of {len(leaks):,} samples."
+    name = digest(prepared.keys, roles)
+    return replace(external, split=Split(roles[None], np.where(leaks, "test", ""), name, (note,)))
+
+
+def _unsplit(dataset: Dataset, prepared: Prepared, group_copies: bool, progress: Progress) -> Cohort:
+    dataset = _readable(dataset, prepared)
+    samples, count = dataset.samples, len(dataset.samples)
+    patients, copies = _patients(samples), find_copies(prepared, progress)
+    links = [equal_pairs(patients, patients != "")]
+    if group_copies:
+        links.append((copies.first, copies.second))
+    groups = join(count, *np.concatenate(links, axis=1))
+    columns = {
+        name: np.array([sample.columns.get(name, "")[:LONGEST_CELL] for sample in samples])
+        for name in sorted({name for sample in samples for name in sample.columns})
+    }
+    columns.update(prepared.facts)
+    no_split = Split(np.full((1, count), "excluded", ROLE), np.full(count, "", ROLE), "")
+    return Cohort(dataset, prepared, _label_matrix(dataset), patients, groups, columns, copies, no_split)
+
+
+def _readable(dataset: Dataset, prepared: Prepared) -> Dataset:
+    samples = tuple(dataset.samples[index] for index in prepared.kept)
+    return replace(dataset, samples=samples, set_aside=dataset.set_aside + prepared.unreadable)
+
+
+def _patients(samples: Sequence[Sample]) -> np.ndarray:
+    return np.array([sample.group or "" for sample in samples], str)
+
+
+def _label_matrix(dataset: Dataset) -> np.ndarray:
+    positions = {name: position for position, name in enumerate(dataset.classes)}
+    labels = np.zeros((len(dataset.samples), len(positions)), np.int8)
+    for row, sample in enumerate(dataset.samples):
+        for name in sample.unknown:
+            labels[row, positions[name]] = UNKNOWN
+        for name in sample.labels:
+            labels[row, positions[name]] = 1
+    return labels
+
+
+def _given_roles(cohort: Cohort) -> np.ndarray:
+    """A source that marks only some of its samples means the rest for training; "" is a source with none."""
+    given = np.array([sample.split or "" for sample in cohort.dataset.samples], ROLE)
+    sources = cohort.columns.get("source", np.zeros(len(given)))
+    given[(given == "") & np.isin(sources, sources[given != ""])] = "train"
+    return given

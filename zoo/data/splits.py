@@ -1,0 +1,212 @@
+"""Which samples train, validate and test. No group is ever on two sides."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from zoo.contract.errors import InputError, listing, suggestion
+from zoo.data.grouping import deal, group_ranks, scramble
+from zoo.storage.names import digest
+
+ROLE = np.dtype("U8")
+HOLD_OUT_PARTS = 5
+VALIDATION_PARTS = 8
+"""An eighth of what is not test data validates, which makes the default split 70 / 10 / 20."""
+TINY_VALIDATION, TINY_VALIDATION_SHARE = 50, 0.1
+"""A given validation part is tiny when it is below both this count and this share of non-test samples."""
+FEWEST_GROUPS = 3
+"""One each for training, validation and test."""
+
+
+@dataclass(frozen=True)
+class SplitOptions:
+    folds: int = 1
+    seed: int = 0
+    resplit: bool = False
+    """Ignore the split that the data comes with."""
+    train_share: Mapping[str, float] = field(default_factory=dict)
+    """The share of a class's training samples to keep. A smaller share keeps a subset of a larger one."""
+    group_copies: bool = True
+
+
+@dataclass(frozen=True)
+class Population:
+    """All that a split may depend on. The arrays have a row for each sample."""
+
+    classes: tuple[str, ...]
+    multilabel: bool
+    labels: np.ndarray
+    groups: np.ndarray
+    keys: np.ndarray
+    """uint64 hashes of the pixels. They do the shuffling, so names and file order play no part."""
+    given: np.ndarray
+    """The role that the data gives, or "" where it gives none."""
+
+
+@dataclass(frozen=True)
+class Split:
+    roles: np.ndarray
+    """(folds, samples) of "train", "val", "test" or "excluded"."""
+    leaked_from: np.ndarray
+    """(samples,) the given role of those left out because they leak; "" for the others."""
+    name: str
+    """Equal for the hold-out and the five folds that start with it; different for any other split."""
+    notes: tuple[str, ...] = ()
+
+
+class CannotSplit(InputError):
+    """The options are sound, but the data is too small or too leaky for them."""
+
+
+def split(population: Population, options: SplitOptions) -> Split:
+    _check_options(population.classes, options)
+    keep_given = not options.resplit and np.isin(population.given, ("val", "test")).any()
+    return (_keep_split if keep_given else _make_split)(population, options)
+
+
+def _check_options(classes: tuple[str, ...], options: SplitOptions) -> None:
+    if options.folds < 1:
+        raise InputError(f"--folds must be 1 or more, not {options.folds}.")
+    for name, share in options.train_share.items():
+        if name not in classes:
+            raise InputError(f"train_share names the unknown class '{name}'. {suggestion(name, classes)}")
+        if not 0 < share <= 1:
+            raise InputError(f"train_share for '{name}' must be above 0 and at most 1, not {share}.")
+
+
+def _make_split(population: Population, options: SplitOptions) -> Split:
+    count = options.folds if options.folds > 1 else HOLD_OUT_PARTS
+    _check_enough_groups(population, options.folds)
+    parts = deal(population.labels, population.groups, _ranks(population, options, "test"), count)
+    roles = np.where(parts == np.arange(options.folds)[:, None], "test", "train").astype(ROLE)
+    for fold in roles:
+        fold[_hold_out(population, options, fold == "train", "val")] = "val"
+        _reduce_training(population, options, fold)
+        _check_parts(
+            population, fold, "Add patients" + (", or use fewer --folds." if len(roles) > 1 else ".")
+        )
+    kind = f"{count}-fold cross-validation" if options.folds > 1 else "a 70 / 10 / 20 hold-out"
+    notes = [f"The split is {kind}, stratified by label, with split seed {options.seed}."]
+    if (population.given != "").any() and options.resplit:
+        notes.append("The data's own split was ignored, so scores do not compare with published ones.")
+    name = digest(population.keys, parts, roles[0], options.seed, dict(options.train_share))
+    return Split(roles, np.full(len(parts), "", ROLE), name, (*notes, *_share_notes(options)))
+
+
+def _keep_split(population: Population, options: SplitOptions) -> Split:
+    if options.folds > 1:
+        raise InputError(
+            "This data comes with its own split, which --folds would discard. "
+            "Add --resplit to cross-validate anyway, or drop --folds."
+        )
+    roles = population.given.astype(ROLE)
+    notes = ["The split is the data's own."]
+    if not (roles == "test").any():
+        roles[roles == "val"] = "test"
+        notes.append("It has no test part, so its validation part is the test set.")
+    if (unsplit := roles == "").any():
+        free = unsplit & ~np.isin(population.groups, population.groups[~unsplit])
+        roles[unsplit] = "train"
+        roles[_hold_out(population, options, free, "test")] = "test"
+        if (roles == "val").any():
+            roles[_hold_out(population, options, free & (roles == "train"), "val")] = "val"
+        notes.append(f"{unsplit.sum():,} samples came without a split and were divided by label.")
+    if not (roles == "train").any():
+        raise CannotSplit("The data's own split has no training part. Add --resplit to make a new split.")
+
+    leaks = _leaks(roles, population.groups)
+    leaked_from = np.where(leaks, roles, "")
+    roles[leaks] = "excluded"
+    if _validation_is_tiny(population, roles):
+        had = np.count_nonzero(roles == "val")
+        moved = _hold_out(population, options, roles == "train", "val")
+        roles[moved] = "val"
+        lack = (
+            f"Its validation part of {had:,} is too small to choose on"
+            if had
+            else "Validation data was lacking"
+        )
+        notes.append(f"{lack}, so {len(moved):,} training samples were moved there, by group.")
+    _reduce_training(population, options, roles)
+    mend = "Add patients, or add --resplit to make a new split."
+    if leaks.any():
+        mend = (
+            f"{leaks.sum():,} samples had to go: they share a patient or an image with a later part. {mend}"
+        )
+    _check_parts(population, roles, mend)
+    return Split(roles[None], leaked_from, digest(population.keys, roles), (*notes, *_share_notes(options)))
+
+
+def _ranks(population: Population, options: SplitOptions, purpose: str) -> np.ndarray:
+    return scramble(population.keys, digest(options.seed, purpose))
+
+
+def _hold_out(population: Population, options: SplitOptions, among: np.ndarray, role: str) -> np.ndarray:
+    """The indices of a stratified share of whole groups, from those where `among` is true."""
+    parts = HOLD_OUT_PARTS if role == "test" else VALIDATION_PARTS
+    ranks = _ranks(population, options, role)
+    dealt = deal(population.labels[among], population.groups[among], ranks[among], parts)
+    return np.flatnonzero(among)[dealt == 0]
+
+
+def _leaks(roles: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The samples whose group is also in a later part. Test samples always stay."""
+    tested, validated = (np.isin(groups, groups[roles == role]) for role in ("test", "val"))
+    return (tested & (roles != "test")) | (validated & (roles == "train"))
+
+
+def _validation_is_tiny(population: Population, roles: np.ndarray) -> bool:
+    labels = population.labels[roles == "val"]
+    enough = min(TINY_VALIDATION, TINY_VALIDATION_SHARE * np.isin(roles, ("train", "val")).sum())
+    can_be_scored = ((labels == 1).any(axis=0) & (labels == 0).any(axis=0)).any()
+    return len(labels) < enough or not can_be_scored
+
+
+def _reduce_training(population: Population, options: SplitOptions, roles: np.ndarray) -> None:
+    """Exclude the tail of each reduced class, in an order that no share changes."""
+    ranks = _ranks(population, options, "share")
+    order = np.lexsort((ranks, group_ranks(population.groups, ranks)[population.groups]))
+    order = order[roles[order] == "train"]
+    for name, share in options.train_share.items():
+        members = order[population.labels[order, population.classes.index(name)] == 1]
+        roles[members[max(1, round(share * len(members))) :]] = "excluded"
+
+
+def _share_notes(options: SplitOptions) -> list[str]:
+    return [
+        f"Training keeps {100 * share:g}% of the class {name}."
+        for name, share in sorted(options.train_share.items())
+        if share < 1
+    ]
+
+
+def _check_enough_groups(population: Population, folds: int) -> None:
+    counting = "Images of one patient, and copies of one image, count once."
+    found, needed = len(np.unique(population.groups)), max(folds, FEWEST_GROUPS)
+    if found < needed:
+        raise CannotSplit(
+            f"Too few patients to split: there are {found}, and {needed} are needed. {counting}"
+        )
+    if population.multilabel:
+        return
+    patients = (len(np.unique(population.groups[column == 1])) for column in population.labels.T)
+    small = [
+        f"{name}: {count}"
+        for name, count in zip(population.classes, patients, strict=True)
+        if count < FEWEST_GROUPS
+    ]
+    if small:
+        raise CannotSplit(
+            f"Too few patients to split: each class needs {FEWEST_GROUPS}. {counting} "
+            f"Add patients to these classes, or leave them out with --classes:{listing(small)}"
+        )
+
+
+def _check_parts(population: Population, roles: np.ndarray, mend: str) -> None:
+    for role, part in (("train", "training"), ("val", "validation"), ("test", "test")):
+        if not (roles == role).any():
+            raise CannotSplit(f"Too few patients to split: none is left for the {part} part. {mend}")
+    learnable = (population.labels[roles == "train"] == 1).any(axis=0).sum()
+    if learnable < (1 if population.multilabel else 2):
+        raise CannotSplit(f"Too few patients to split: training is left with too few classes. {mend}")
