@@ -1,0 +1,45 @@
+"""Boxes, checked against their images and brought into the unit square."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from zoo.contract.errors import InputError, listing
+from zoo.contract.samples import Regions
+
+OVERHANG = 0.05
+"""How far past an edge, as a share of the side, a box may be drawn. It is cut there."""
+
+
+def unit_boxes(
+    names: Sequence[str], regions: Sequence[Regions | None], widths: np.ndarray, heights: np.ndarray
+) -> np.ndarray:
+    """(samples, most boxes, 4), padded with zeros."""
+    boxes = np.zeros((len(regions), max((len(one.boxes) for one in regions if one), default=0), 4))
+    faults = []
+    for index, one in enumerate(regions):
+        if not one or not one.boxes:
+            continue
+        width, height = one.frame or (int(widths[index]), int(heights[index]))
+        for number, box in enumerate(one.boxes):
+            unit = (box.xmin / width, box.ymin / height, box.xmax / width, box.ymax / height)
+            boxes[index, number] = unit
+            if fault := _fault(unit, in_pixels=bool(one.frame) or max(box) > 1):
+                corners = f"({box.xmin:g}, {box.ymin:g}) to ({box.xmax:g}, {box.ymax:g})"
+                faults.append(f"{names[index]} ({width} x {height}): the box from {corners} {fault}")
+    if faults:
+        raise InputError(
+            f"{len(faults):,} box(es) do not fit their images:{listing(faults)}\n"
+            "Give boxes in pixels of the upright image as it is on disk, and check that the columns' names "
+            "say what they hold: x,y,width,height or xmin,ymin,xmax,ymax."
+        )
+    return boxes.clip(0, 1)
+
+
+def _fault(unit: tuple[float, float, float, float], in_pixels: bool) -> str | None:
+    xmin, ymin, xmax, ymax = unit
+    if not (xmin < xmax and ymin < ymax):
+        return "has no area"
+    if min(unit) < -OVERHANG or max(unit) > 1 + OVERHANG or max(xmin, ymin) >= 1 or min(xmax, ymax) <= 0:
+        return "reaches outside it"
+    return None if in_pixels else "is in fractions of the image, not in pixels"

@@ -1,0 +1,73 @@
+"""A sample's files, decoded once and stretched to squares of every size that is wanted."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import xxhash
+from PIL import Image
+
+from zoo.contract.regions import MASK_SIZE, resample
+from zoo.data.pixels.pictures import read_mask
+from zoo.data.pixels.reading import read_planes
+from zoo.data.pixels.windows import Window
+
+_SHARED_SIDE = 512
+"""Sizes up to half of this start from one box-filtered copy that is at least this large."""
+
+
+@dataclass(frozen=True)
+class Squares:
+    pixels: Mapping[int, np.ndarray]
+    """By size: (slices, size, size) uint8."""
+    width: int
+    height: int
+    key: int = 0
+    container: str = ""
+    mode: str = ""
+
+    @property
+    def slices(self) -> int:
+        return len(next(iter(self.pixels.values())))
+
+
+def image_squares(files: Sequence[Path], sizes: Sequence[int], window: Window) -> Squares:
+    content = xxhash.xxh3_64()
+    slices = []
+    for plane in read_planes(files, window):
+        grey = plane.to_bytes()
+        content.update(str(grey.shape).encode())
+        content.update(grey.data)
+        slices.append(_stretch(grey, sizes))
+    pixels = {size: np.stack(stack) for size, stack in zip(sizes, zip(*slices, strict=True), strict=True)}
+    height, width = grey.shape
+    return Squares(pixels, width, height, content.intdigest(), plane.container, plane.mode)
+
+
+def mask_squares(path: Path) -> Squares:
+    """How much of each cell is lesion. A mask with no lesion has no slice."""
+    lesion = read_mask(path)
+    height, width = lesion.shape
+    if not lesion.any():
+        return Squares({MASK_SIZE: np.zeros((0, MASK_SIZE, MASK_SIZE), np.uint8)}, width, height)
+    covered = resample(lesion[None], MASK_SIZE)
+    rounded = np.rint(covered * 255).astype(np.uint8)
+    rounded.flat[covered.argmax()] = max(rounded.max(), 1)  # the smallest lesion is still one
+    return Squares({MASK_SIZE: rounded}, width, height)
+
+
+def _stretch(grey: np.ndarray, sizes: Sequence[int]) -> list[np.ndarray]:
+    """Each square depends on its own size alone, so a model sees the same pixels in any later run."""
+    whole = Image.fromarray(grey)
+    across, down = (max(1, side // _SHARED_SIDE) for side in whole.size)
+    shared = whole.reduce((across, down)) if across * down > 1 else whole
+    extent = (0, 0, whole.width / across, whole.height / down)
+    return [
+        np.asarray(
+            shared.resize((size, size), Image.Resampling.BICUBIC, extent)
+            if 2 * size <= _SHARED_SIDE
+            else whole.resize((size, size), Image.Resampling.BICUBIC, reducing_gap=2)
+        )
+        for size in sizes
+    ]
