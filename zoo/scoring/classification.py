@@ -1,0 +1,206 @@
+"""Scores over labels, for each class and overall."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from zoo.contract.examples import UNKNOWN
+from zoo.scoring.calibration import calibration_error, top_label
+from zoo.scoring.intervals import Draws, average
+from zoo.scoring.ranking import areas
+from zoo.scoring.resamples import Resamples, ratio
+from zoo.scoring.thresholds import best_f1_thresholds
+
+RANKABLE = ("auroc", "aupr", "accuracy", "balanced_accuracy", "f1", "jaccard", "mcc")
+"""Metrics where higher is better, which need nothing but labels and predictions."""
+SPECIFICITIES = (90, 95)
+TOP = (2, 3, 5)
+OPERATING = tuple(
+    f"{rate}_at_{percent}" for percent in SPECIFICITIES for rate in ("sensitivity", "specificity")
+)
+METRICS = (*RANKABLE, "precision", *(f"top_{k}" for k in TOP), "ece", "brier", *OPERATING)
+CLASS_METRICS = ("recall", "precision", "specificity", "f1", "jaccard", "auroc", "aupr", *OPERATING)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What predictions are scored against."""
+
+    values: np.ndarray
+    """(samples, classes): 1, 0 or `UNKNOWN`."""
+    multilabel: bool
+    resamples: Resamples
+    counted: tuple[int, ...] | None = None
+    """The classes that enter averages; by default all."""
+    positive: int | None = None
+    """Of two classes, the one whose operating points stand for both."""
+
+    def take(self, indices: np.ndarray) -> Self:
+        return replace(self, values=self.values[indices], resamples=self.resamples.take(indices))
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One model's predictions, (samples, classes) each. Any may be absent."""
+
+    scores: np.ndarray | None = None
+    decisions: np.ndarray | None = None
+    probabilities: bool = False
+    at_specificity: Mapping[int, np.ndarray] = field(default_factory=dict)
+    """Decisions at the thresholds that gave each specificity on validation data."""
+
+    def take(self, indices: np.ndarray) -> Self:
+        return replace(
+            self,
+            scores=None if self.scores is None else self.scores[indices],
+            decisions=None if self.decisions is None else self.decisions[indices],
+            at_specificity={percent: calls[indices] for percent, calls in self.at_specificity.items()},
+        )
+
+
+@dataclass(frozen=True)
+class Scores:
+    """By the metric's name. One that the predictions cannot give is left out."""
+
+    overall: Mapping[str, Draws]
+    per_class: Mapping[str, Sequence[Draws]]
+
+
+def score_labels(labels: Labels, answers: Answers) -> Scores:
+    scorer = _Scorer(labels)
+    if answers.decisions is not None:
+        scorer.add_decisions(answers.decisions.astype(bool))
+    if answers.scores is not None:
+        scores = np.asarray(answers.scores, np.float64)
+        scorer.add_areas(scores)
+        if not labels.multilabel:
+            scorer.add_top(scores)
+        if answers.probabilities:
+            scorer.add_calibration(scores)
+    for percent, calls in answers.at_specificity.items():
+        scorer.add_operating_point(percent, calls)
+    return Scores(scorer.overall, scorer.per_class)
+
+
+def point_score(
+    metric: str, labels: np.ndarray, scores: np.ndarray | None, decisions: np.ndarray | None, multilabel: bool
+) -> float | None:
+    """One of `RANKABLE`, with no interval. Absent decisions are the best that the scores allow."""
+    if metric not in RANKABLE:
+        raise ValueError(f"'{metric}' is not one of {', '.join(RANKABLE)}")
+    if scores is not None and not np.isfinite(scores).all():
+        return None
+    scorer = _Scorer(Labels(labels, multilabel, Resamples.draw(np.arange(len(labels)), 0)))
+    if metric in ("auroc", "aupr"):
+        if scores is not None:
+            scorer.add_areas(np.asarray(scores, np.float64))
+    elif decisions is not None:
+        scorer.add_decisions(decisions.astype(bool))
+    elif scores is not None and multilabel:
+        scorer.add_decisions(scores >= best_f1_thresholds(labels, scores))
+    elif scores is not None:
+        scorer.add_decisions(scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1]))
+    draws = scorer.overall.get(metric)
+    return draws.value if draws and draws.defined else None
+
+
+class _Scorer:
+    """Collects the metrics that each kind of prediction gives."""
+
+    def __init__(self, labels: Labels) -> None:
+        self.labels, self.resamples = labels, labels.resamples
+        self.overall: dict[str, Draws] = {}
+        self.per_class: dict[str, list[Draws]] = {}
+        self.present, self.absent = labels.values == 1, labels.values == 0
+        self.known = labels.values != UNKNOWN
+        self.labelled = self.known.any(axis=1) if labels.multilabel else self.present.any(axis=1)
+        self.counted = list(range(labels.values.shape[1]) if labels.counted is None else labels.counted)
+        self.positives, self.negatives = self.resamples.sums(self.present), self.resamples.sums(self.absent)
+        self.with_class = self.resamples.patients(self.present)
+        self.without_class = self.resamples.patients(self.absent)
+        self.rarer_side = np.minimum(self.with_class, self.without_class)
+        self.everyone = int(self.resamples.patients(self.labelled))
+        self.rarest = min((int(k) for k in self.rarer_side[self.counted] if k), default=self.everyone)
+
+    def add_decisions(self, decisions: np.ndarray) -> None:
+        true, false = (
+            self.resamples.sums(decisions & self.present),
+            self.resamples.sums(decisions & self.absent),
+        )
+        positives, negatives, called = self.positives, self.negatives, true + false
+        recall, specificity = ratio(true, positives), ratio(negatives - false, negatives)
+        with_call = self.resamples.patients(decisions & self.known)
+        with_either = np.where(self.with_class > 0, self.with_class, with_call)
+        self._by_class("recall", recall, self.with_class)
+        self._by_class("specificity", specificity, self.without_class)
+        for name, values, patients in (
+            ("precision", ratio(true, called), with_call),
+            ("f1", ratio(2 * true, positives + called), with_either),
+            ("jaccard", ratio(true, positives + false), with_either),
+        ):
+            self._by_class(name, values, patients)
+            self.overall[name] = self._macro(values)
+        if self.labels.multilabel:
+            total = positives + negatives
+            accuracy = self._macro(ratio(true + negatives - false, total)).values
+            self.overall["balanced_accuracy"] = self._macro((recall + specificity) / 2)
+            spread = np.sqrt(positives * negatives * called * (total - called))
+            mcc = self._macro(ratio(true * total - positives * called, spread)).values
+        else:
+            total, right = positives.sum(axis=0), true.sum(axis=0)
+            accuracy = ratio(right, total)
+            self.overall["balanced_accuracy"] = self._macro(recall)
+            spread = np.sqrt((total**2 - (called**2).sum(axis=0)) * (total**2 - (positives**2).sum(axis=0)))
+            mcc = ratio(right * total - (called * positives).sum(axis=0), spread)
+        self.overall["accuracy"] = Draws(accuracy, self.everyone)
+        self.overall["mcc"] = Draws(mcc, self.rarest, (-1, 1))
+
+    def add_areas(self, scores: np.ndarray) -> None:
+        both = []
+        for index, known in enumerate(self.known.T):
+            samples = np.flatnonzero(known)
+            both.append(areas(self.present[samples, index], scores[samples, index], samples, self.resamples))
+        for name, values in zip(("auroc", "aupr"), np.stack(both, axis=1), strict=True):
+            self._by_class(name, values, self.rarer_side)
+            self.overall[name] = self._macro(values)
+
+    def add_top(self, scores: np.ndarray) -> None:
+        # Of tied classes the later one comes first, as in scikit-learn.
+        ranked = np.take_along_axis(self.present, np.argsort(scores, axis=1, kind="stable")[:, ::-1], axis=1)
+        for k in TOP:
+            if k < scores.shape[1]:
+                hits = self.resamples.sums(ranked[:, :k].any(axis=1))
+                self.overall[f"top_{k}"] = Draws(ratio(hits, self.positives.sum(axis=0)), self.everyone)
+
+    def add_calibration(self, chances: np.ndarray) -> None:
+        squares = self.resamples.sums((chances - self.present) ** 2 * self.known)
+        brier = ratio(squares, self.positives + self.negatives)
+        if self.labels.multilabel:
+            columns = zip(self.present.T, chances.T, self.known.T, strict=True)
+            ece = self._macro(np.stack([calibration_error(*each, self.resamples) for each in columns])).values
+        else:
+            ece = calibration_error(*top_label(self.labels.values, chances), self.labelled, self.resamples)
+        self.overall["ece"] = Draws(ece, self.everyone)
+        if self.labels.multilabel or len(brier) == 2:
+            self.overall["brier"] = Draws(self._macro(brier).values, self.everyone)
+        else:
+            self.overall["brier"] = Draws(np.nansum(brier, axis=0), self.everyone, (0, 2))
+
+    def add_operating_point(self, percent: int, calls: np.ndarray) -> None:
+        sensitivity = ratio(self.resamples.sums(calls * self.present), self.positives)
+        specificity = 1 - ratio(self.resamples.sums(calls * self.absent), self.negatives)
+        for name, values, patients in (
+            (f"sensitivity_at_{percent}", sensitivity, self.with_class),
+            (f"specificity_at_{percent}", specificity, self.without_class),
+        ):
+            self._by_class(name, values, patients)
+            chosen = self.counted if self.labels.positive is None else [self.labels.positive]
+            self.overall[name] = average([self.per_class[name][index] for index in chosen])
+
+    def _by_class(self, name: str, values: np.ndarray, patients: np.ndarray) -> None:
+        self.per_class[name] = [Draws(row, int(k)) for row, k in zip(values, patients, strict=True)]
+
+    def _macro(self, values: np.ndarray) -> Draws:
+        return average([Draws(row, self.rarest) for row in values[self.counted]])
