@@ -16,4 +16,14 @@ from .contract.samples import Sample as Sample
 from .contract.samples import SetAside as SetAside
 from .contract.samples import Source as Source
 from .contract.spec import MethodSpec as MethodSpec
+from .data.reading.folders import read_class_folders as read_class_folders
+from .data.reading.locate import FileIndex as FileIndex
+from .data.reading.tables import Table as Table
+from .data.reading.tables import read_names as read_names
+from .data.reading.tables import read_table as read_table
 from .registry.hooks import hookimpl as hookimpl
+from .training.augment import affine_matrices as affine_matrices
+from .training.backbone_method import BackboneMethod as BackboneMethod
+from .training.batch import Batch as Batch
+from .training.network_method import NetworkMethod as NetworkMethod
+from .training.stages import network_stages as network_stages

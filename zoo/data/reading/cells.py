@@ -1,0 +1,78 @@
+"""The meaning of single cells: numbers, ids and ticks. Each raises ValueError with the mend."""
+
+import math
+import re
+from decimal import Decimal
+
+from zoo.data.reading.words import fold
+
+_WHOLE_WITH_POINT = re.compile(r"(-?\d+)[.,]0")
+_EXPONENT = re.compile(r"\d([.,]\d+e[+-]?|e\+)\d{1,2}", re.IGNORECASE)
+_SHOWN_IN_FULL = 10**11
+"""Spreadsheets write smaller numbers with all their digits."""
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|#+)")
+_NO_VALUE = {"", "-", "?", "na", "n/a", "nan", "null", "none"}
+_NO_ID = {*_NO_VALUE, "unknown", "anon", "anonymous", "anonymized", "anonymised", "removed"}
+_TICKS = {
+    **dict.fromkeys(["1", "yes", "y", "true", "x", "+", "positive", "pos", "present"], 1),
+    **dict.fromkeys(["0", "no", "n", "false", "-", "negative", "neg", "absent"], 0),
+    **dict.fromkeys(["-1", "?", "uncertain", "unknown"], -1),
+}
+
+
+def plain(cell: str) -> str:
+    """A label or id without what a spreadsheet or pandas did to it: `12.0` is `12`."""
+    if _SPREADSHEET_ERROR.fullmatch(cell):
+        raise ValueError(f"'{cell}' is a spreadsheet's error. Mend its formula.")
+    if whole := _WHOLE_WITH_POINT.fullmatch(cell):
+        return whole[1]
+    if _EXPONENT.fullmatch(cell):
+        value = Decimal(cell.replace(",", "."))
+        if value >= _SHOWN_IN_FULL:
+            raise ValueError(rounded_id(cell))
+        return f"{value.normalize():f}"
+    return cell
+
+
+def rounded_id(cell: str) -> str:
+    return (
+        f"'{cell}' is a long id that a spreadsheet has rounded. "
+        "Export the table again with this column formatted as text."
+    )
+
+
+def patient_id(cell: str) -> str | None:
+    return None if fold(cell) in _NO_ID else plain(cell)
+
+
+def is_blank(cell: str) -> bool:
+    return fold(cell) in _NO_VALUE
+
+
+def tick(cell: str) -> int | None:
+    """1, 0 or -1 (uncertain) from a finding's column, and None for a blank."""
+    if not cell:
+        return None
+    text = fold(cell).replace("\N{MINUS SIGN}", "-").rstrip(".")
+    if text in _TICKS:
+        return _TICKS[text]
+    try:
+        return {1.0: 1, 0.0: 0, -1.0: -1}[float(text.replace(",", "."))]
+    except (ValueError, KeyError):
+        raise ValueError(f"'{cell}' is not 1, 0, -1 (uncertain), yes, no or blank.") from None
+
+
+def number(cell: str) -> float:
+    """A number with a decimal point or comma, and perhaps with grouped thousands."""
+    text = re.sub(r"\s", "", fold(cell))
+    if re.fullmatch(r"-?[1-9],\d{3}", text):
+        raise ValueError(f"the comma in '{cell}' may mark thousands or decimals. Write it without a comma.")
+    if "," in text and "." in text:
+        text = text.replace(min(",.", key=text.rindex), "")
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise ValueError(f"'{cell}' is not a number.")
+    return value

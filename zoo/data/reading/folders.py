@@ -1,0 +1,199 @@
+"""Class folders: `CLASS/`, `SPLIT/CLASS/` or `CLASS/SPLIT/`, under any wrapper folders."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from zoo.contract.errors import InputError, listing
+from zoo.contract.samples import Dataset, Regions, Role, Sample, SetAside, Source
+from zoo.data.reading.archives import refuse_packed
+from zoo.data.reading.found import Found
+from zoo.data.reading.locate import SECOND_COPY, second_copies
+from zoo.data.reading.usable import refuse_too_many
+from zoo.data.reading.walk import (
+    DOCUMENT_SUFFIXES,
+    TABLE_SUFFIXES,
+    Listing,
+    folder_of,
+    list_files,
+    name_of,
+    stem_of,
+)
+from zoo.data.reading.words import class_key, name_key, roles_of_folders, usual_spellings
+
+_JUST_IMAGES = {"images", "image", "img", "imgs", "png", "jpg", "jpeg", "dicom", "dcm"}
+
+
+class _ClassFolder(NamedTuple):
+    folder: str
+    label: str
+    split: Role | None
+
+
+class _Tree:
+    """The folders of a listing. The root is the empty path."""
+
+    def __init__(self, found: Listing) -> None:
+        self.with_own_images = {folder_of(id) for id in found.images}
+        self.with_images = {above for folder in self.with_own_images for above in _ancestry(folder)}
+        documents = [id for id in found.others if id.lower().endswith(DOCUMENT_SUFFIXES)]
+        # A folder of only notes, tables or masks is not an empty class.
+        harmless = {above for id in (*documents, *found.masks) for above in _ancestry(folder_of(id))}
+        self.children: dict[str, list[str]] = defaultdict(list)
+        for folder in found.folders:
+            if folder in self.with_images or folder not in harmless:
+                self.children[folder_of(folder)].append(folder)
+
+    def roles(self, folder: str) -> dict[str, Role]:
+        roles = roles_of_folders(map(name_of, self.children[folder]))
+        return {child: roles[name_of(child)] for child in self.children[folder] if name_of(child) in roles}
+
+    def unwrap(self, folder: str) -> str:
+        """Go down through folders that hold only one other, but not into a class or a part of a split."""
+        while not self.roles(folder):
+            full = [child for child in self.children[folder] if child in self.with_images]
+            if len(full) != 1:
+                break
+            below = [child for child in self.children[full[0]] if child in self.with_images]
+            if not below or all(_is_just_images(c) and c in self.with_own_images for c in below):
+                break
+            if len(self.children[folder]) > 1 and len(below) > 1 and not self._is_wrapper(full[0]):
+                break  # A class with sub-folders, beside an empty class.
+            folder = full[0]
+        return folder
+
+    def _is_wrapper(self, folder: str) -> bool:
+        return bool(self.roles(folder)) or _is_just_images(folder)
+
+    def class_folders(self, top: str) -> Iterator[_ClassFolder]:
+        if parts := self.roles(top):
+            for part, role in parts.items():
+                for folder in self.children[self.unwrap(part)]:
+                    yield _ClassFolder(folder, name_of(folder), role)
+            return
+        for folder in self.children[top]:
+            parts = self.roles(folder)
+            yield from (_ClassFolder(part, name_of(folder), role) for part, role in parts.items())
+            if not parts:
+                yield _ClassFolder(folder, name_of(folder), None)
+
+
+def read_class_folders(root: Path, source: Source) -> Dataset:
+    """One sample for each image under the class folders, with the split if there is one.
+
+    A mask of the same name in a folder such as `infection masks` or `lesion_masks` becomes its regions.
+    """
+    return find_class_folders(root, source).dataset
+
+
+def find_class_folders(root: Path, source: Source) -> Found:
+    found = list_files(root)
+    refuse_packed(found)
+    tree = _Tree(found)
+    top = tree.unwrap("")
+    copies = second_copies(found.images, tree.children[top])
+    tree.children[top] = [child for child in tree.children[top] if child not in copies]
+    homes = {
+        home.folder: home
+        for home in tree.class_folders(top)
+        if not (_is_just_images(home.label) or name_of(home.folder).lower() in ("unlabelled", "unlabeled"))
+    }
+    _refuse_several_data_sets(root, tree, homes)
+
+    placed: list[tuple[str, _ClassFolder]] = []
+    set_aside = [SetAside(id, "not an image") for id in found.others if not id.lower().endswith(DOCUMENT_SUFFIXES)]
+    for id in found.images:
+        above = list(_ancestry(folder_of(id)))
+        if home := next((homes[folder] for folder in above if folder in homes), None):
+            placed.append((id, home))
+        else:
+            is_copy = any(folder in copies for folder in above)
+            set_aside.append(SetAside(id, SECOND_COPY if is_copy else "not in a class folder"))
+    if not placed:
+        raise _no_classes(root, found)
+
+    spelling = usual_spellings(home.label for _, home in placed)
+    classes = sorted(set(spelling.values()))
+    if not (source.classes or source.rename):
+        refuse_too_many(classes)
+    if not source.classes:
+        _refuse_empty(root, homes, classes)
+    masks = _lesion_masks(found)
+    samples, nested = [], set()
+    for id, home in placed:
+        mask = masks.get(_without_kind_folder(id)) if masks else None
+        samples.append(
+            Sample(
+                id,
+                (found.images[id],),
+                frozenset([spelling[home.label]]),
+                split=home.split,
+                regions=Regions(mask=mask) if mask else None,
+            )
+        )
+        if not all(map(_is_just_images, id[len(home.folder) + 1 :].split("/")[:-1])):
+            nested.add(id)
+    dataset = Dataset(root.name, tuple(samples), tuple(classes), layout="folders", set_aside=tuple(set_aside))
+    return Found(dataset, nested=nested)
+
+
+def _ancestry(folder: str) -> Iterator[str]:
+    """The folder, and those above it."""
+    while folder:
+        yield folder
+        folder = folder_of(folder)
+
+
+def _is_just_images(folder: str) -> bool:
+    return name_key(name_of(folder)) in _JUST_IMAGES
+
+
+def _without_kind_folder(id: str) -> str:
+    """What an image in `A/images/` or `A/` shares with its mask in `A/lesion masks/`."""
+    folders = [part for part in id.split("/")[:-1] if not (_is_just_images(part) or _marks_lesions(part))]
+    return "/".join([*folders, stem_of(name_of(id))])
+
+
+def _marks_lesions(folder: str) -> bool:
+    """Only a folder that says so: plain `masks` are usually of the lungs."""
+    name = name_key(folder)
+    return "mask" in name and ("infection" in name or "lesion" in name)
+
+
+def _lesion_masks(found: Listing) -> dict[str, Path]:
+    marking = {folder for folder in set(map(folder_of, found.masks)) if any(map(_marks_lesions, folder.split("/")))}
+    return {_without_kind_folder(id): path for id, path in found.masks.items() if folder_of(id) in marking}
+
+
+def _refuse_several_data_sets(root: Path, tree: _Tree, homes: dict[str, _ClassFolder]) -> None:
+    """Folders that each hold the same classes, or a split of their own, are not classes."""
+    whole = [folder for folder in homes if tree.roles(tree.unwrap(folder))]
+    below = {folder: frozenset(class_key(name_of(child)) for child in tree.children[folder]) for folder in homes}
+    if not whole and len(homes) > 1 and all({"normal"} < names for names in below.values()):
+        whole = list(homes)
+    if whole:
+        raise InputError(
+            f"{root} holds several data sets, not class folders. Give one of these as DATA, or merge them "
+            f"as [[sources]] in a suite file:{listing([root / folder for folder in whole])}"
+        )
+
+
+def _refuse_empty(root: Path, homes: dict[str, _ClassFolder], classes: list[str]) -> None:
+    filled = set(map(class_key, classes))
+    if empty := [root / folder for folder, home in homes.items() if class_key(home.label) not in filled]:
+        raise InputError(
+            f"These class folders hold no image. Fill or remove them, or choose others with --classes:"
+            f"{listing(empty)}"
+        )
+
+
+def _no_classes(root: Path, found: Listing) -> InputError:
+    if not found.images:
+        return InputError(f"{root} holds no image (PNG, JPEG, TIFF, WebP, BMP, DICOM or NIfTI).")
+    tables = [root / id for id in found.others if id.lower().endswith(TABLE_SUFFIXES)]
+    return InputError(
+        f"{root} holds images but no class folders. Put them in one folder for each class, give a manifest "
+        "with the columns path and label as DATA, or join a table with --labels TABLE --key COLUMN=FIELD."
+        + (f" Tables here:{listing(tables)}" if tables else "")
+    )
