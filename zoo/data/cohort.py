@@ -43,6 +43,11 @@ class Cohort:
         return bool((self.patients != "").any())
 
     @property
+    def images(self) -> np.ndarray:
+        """Ints that are equal for copies of one image."""
+        return join(len(self.groups), self.copies.first, self.copies.second)
+
+    @property
     def roles(self) -> np.ndarray:
         return self.split.roles
 
@@ -88,6 +93,7 @@ def usable_pool(cohort: Cohort, pool: Dataset, prepared: Prepared) -> np.ndarray
     patients = np.concatenate([cohort.patients, _patients(_readable(pool, prepared).samples)])
     links = [
         equal_pairs(cohort.groups, np.ones(ours, bool)),
+        (cohort.copies.first, cohort.copies.second),
         equal_pairs(patients, patients != ""),
         (across.first, across.second + ours),
     ]
@@ -102,8 +108,7 @@ def assemble_external(cohort: Cohort, dataset: Dataset, prepared: Prepared) -> C
     across = find_copies_between(cohort.prepared, prepared)
     seen = np.isin(cohort.roles, ("train", "val")).any(axis=0)
     # The search keeps few pairs for each image, so a match counts for all the copies of either end.
-    our_images = join(len(seen), cohort.copies.first, cohort.copies.second)
-    their_images = join(len(external.groups), external.copies.first, external.copies.second)
+    our_images, their_images = cohort.images, external.images
     matched = across.second[np.isin(our_images[across.first], our_images[seen])]
     leaks = np.isin(their_images, their_images[matched])
     if leaks.all():
