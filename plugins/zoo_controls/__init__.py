@@ -1,0 +1,49 @@
+"""Controls: what can be scored without looking at the disease. A method must beat them to mean anything."""
+
+from typing import Any
+
+import zoo
+
+
+def _control(name: str, method: str, summary: str, **particulars: Any) -> zoo.MethodSpec:
+    return zoo.MethodSpec(
+        f"control-{name}",
+        method=f"zoo_controls.{name}:{method}",
+        summary=summary,
+        family="control",
+        settings={"size": 32},
+        handles=("multilabel", "scans"),
+        control=True,
+        gmacs=0,
+        **particulars,
+    )
+
+
+@zoo.hookimpl
+def zoo_methods() -> list[zoo.MethodSpec]:
+    return [
+        _control(
+            "majority", "Majority", "Always the commonest training class", outputs=("scores", "decisions")
+        ),
+        _control("border", "Border", "A forest on the outer tenth of a thumbnail"),
+        _control(
+            "metadata",
+            "Metadata",
+            "A forest on image size, file type, colour mode, view and source; no pixels",
+            metadata=("width", "height", "slices", "container", "mode", "view", "source"),
+        ),
+        _control(
+            "nearest",
+            "Nearest",
+            "The label of the nearest training thumbnail",
+            outputs=("scores", "decisions"),
+            keeps_training_data=True,
+        ),
+        _control(
+            "position",
+            "Position",
+            "The mean training region, given to every image",
+            outputs=("heatmaps",),
+            needs=("regions",),
+        ),
+    ]
