@@ -24,6 +24,7 @@ from zoo.contract.regions import MASK_SIZE, RegionSet
 from zoo.contract.samples import Regions, Sample, SetAside
 from zoo.data.pixels.boxes import unit_boxes
 from zoo.data.pixels.limits import Unreadable
+from zoo.data.pixels.reading import count_slices
 from zoo.data.pixels.shelf import Shelf
 from zoo.data.pixels.squares import image_squares, mask_squares
 from zoo.data.pixels.stocking import stamp_files, stock
@@ -35,6 +36,7 @@ AUDIT_SIZE = 128
 VERSION = "1"
 """Of decoding, resizing and the files' layout. Raise it with any change to what a file gives."""
 
+_HEADERS_FOR_ESTIMATE = 32
 _FACTS = ("width", "height", "container", "mode", "slices")
 
 
@@ -98,14 +100,18 @@ def prepare(
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS):
             raise
         raise InputError(
-            f"The pixel cache in {root} cannot be written: {error.strerror}. Make room there, or set ZOO_HOME "
-            "to another folder, and run the command again. What is decoded so far is kept."
+            f"The pixel cache in {root} cannot be written: {error.strerror}. Make room there, or set "
+            "ZOO_HOME to another folder, and run the command again. What is decoded so far is kept."
         ) from error
 
 
 def cache_bytes(samples: Sequence[Sample], sizes: Iterable[int]) -> int:
     """The room that these samples take in the cache, from their headers at most."""
-    slices = sum(len(sample.files) for sample in samples)
+    # One file may hold a whole scan. A few headers, evenly spread, stand for the rest.
+    single = [sample.files[0] for sample in samples if len(sample.files) == 1]
+    looked_at = single[:: len(single) // _HEADERS_FOR_ESTIMATE + 1]
+    slices = len(single) * sum(map(count_slices, looked_at)) // max(1, len(looked_at))
+    slices += sum(len(sample.files) for sample in samples) - len(single)
     masks = sum(bool(sample.regions and sample.regions.mask) for sample in samples)
     return slices * sum(size**2 for size in {AUDIT_SIZE, *sizes}) + 2 * masks * MASK_SIZE**2
 

@@ -7,6 +7,8 @@ from typing import Literal
 
 Format = Literal["image", "dicom", "nifti"]
 
+GZIP_MAGIC = b"\x1f\x8b"
+
 _IMAGE = re.compile(
     rb"\x89PNG\r\n|\xff\xd8\xff|II[*+]\0|MM\0[*+]|RIFF....WEBP|BM....\0\0\0\0|GIF8[79]a|\0\0\0\x0cjP  ",
     re.DOTALL,
@@ -33,6 +35,6 @@ def format_of(path: Path) -> Format | None:
         return "image"
     if _BARE_DICOM.match(head):
         return "dicom"
-    if head.startswith(b"\x1f\x8b"):
+    if head.startswith(GZIP_MAGIC):
         head = zlib.decompressobj(wbits=31).decompress(head, _HEAD_BYTES)
     return "nifti" if head[344:348] == b"n+1\0" or head[4:8] == b"n+2\0" else None

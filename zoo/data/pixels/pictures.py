@@ -10,8 +10,9 @@ from PIL import Image, ImageOps, ImageSequence
 from zoo.data.pixels.limits import MAX_PIXELS, Unreadable, check_size, decoding
 from zoo.data.pixels.planes import Plane
 
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+PICTURE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".gif", ".jp2"})
 
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _ORIENTATION, _PHOTOMETRIC, _BITS_PER_SAMPLE = 274, 262, 258
 _WHITE_IS_ZERO = 0
 _PNG_DEPTH_AT = 24
@@ -46,6 +47,11 @@ def read_mask(path: Path) -> np.ndarray:
     # A few levels are labels. Many are one label blurred by resizing or by JPEG.
     between = values[(values > 0) & (values < top)]
     return values > (top / 2 if len(np.unique(between)) > _MOST_MASK_LABELS else 0)
+
+
+def luma(colours: np.ndarray) -> np.ndarray:
+    """The brightness of (height, width, RGB or RGBA), at the same depth."""
+    return np.rint(colours[..., :3] @ _LUMA).astype(colours.dtype)
 
 
 @contextmanager
@@ -92,9 +98,7 @@ def _deep_colour_as_grey(image: Image.Image, path: Path) -> np.ndarray:
     if channels.shape[-1] > 4:  # a TIFF that stores one channel after the other
         channels = np.moveaxis(channels, 0, -1)
     has_colour = channels.shape[-1] >= 3
-    grey = Image.fromarray(
-        np.rint(channels[..., :3] @ LUMA).astype(np.uint16) if has_colour else channels[..., 0]
-    )
+    grey = Image.fromarray(luma(channels) if has_colour else channels[..., 0])
     grey.getexif()[_ORIENTATION] = image.getexif().get(_ORIENTATION, 1)
     ImageOps.exif_transpose(grey, in_place=True)
     return np.asarray(grey)

@@ -1,9 +1,11 @@
 """One image or slice as it was stored, with the rule that turns it into grey levels."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
+
+from zoo.data.pixels.geometry import Place
 
 Curve = Callable[[np.ndarray], np.ndarray]
 Span = tuple[float, float]
@@ -14,7 +16,7 @@ _BLOCK_PIXELS = 1 << 16
 @dataclass(frozen=True)
 class Plane:
     values: np.ndarray
-    """(height, width), upright, at the depth that the file has."""
+    """(height, width), at the depth that the file has."""
     container: str
     mode: str
     span: Span | None = None
@@ -23,6 +25,7 @@ class Plane:
     inverted: bool = False
     padding: Span | None = None
     """Stored values that lie outside the picture. They are black, and no part of the range."""
+    place: Place = field(default_factory=Place)
 
     def value_range(self) -> Span:
         """The least and the greatest value after `curve`; (inf, -inf) if no pixel counts."""
@@ -84,6 +87,11 @@ class Plane:
         shown = (self.curve(values) if self.curve else values).astype(np.float64)
         grey = ((high - shown if self.inverted else shown - low) / (high - low)).clip(0, 1)
         return np.where(self._counts(values), grey, 0).astype(np.float32)
+
+
+def shared_range(planes: Iterable[Plane]) -> Span:
+    lows, highs = zip(*(plane.value_range() for plane in planes), strict=True)
+    return min(lows), max(highs)
 
 
 def _rounded(grey: np.ndarray) -> np.ndarray:
