@@ -16,7 +16,7 @@ def areas(positive: np.ndarray, scores: np.ndarray, samples: np.ndarray, resampl
     count = len(steps)
     step = np.searchsorted(steps, -scores)
     tied = ~positive & (steps[np.minimum(step, count - 1)] == -scores)
-    # Bins: the positives at each step; the negatives first reached at each step, or never; the tied ones again.
+    # Bins: positives at each step; negatives first reached at each step, or never; the tied ones again.
     tied_steps, tie = np.unique(step[tied], return_inverse=True)
     bins = np.concatenate([np.where(positive, step, count + step), 2 * count + 1 + tie])
     owners = np.concatenate([samples, samples[tied]])

@@ -20,8 +20,8 @@ def sweep(positive: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndar
 def best_f1_thresholds(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """For each class, the threshold at which `score >= threshold` has the highest F1.
 
-    It lies midway between two scores, so that rounding on another machine changes no decision. A class with no
-    positive here gets 0.5 if its scores could be probabilities, and otherwise is never predicted.
+    It lies midway between two scores, so that rounding on another machine changes no decision. A class with
+    no positive here gets 0.5 if its scores could be probabilities, and otherwise is never predicted.
     """
     thresholds = np.empty(labels.shape[1])
     for index, (truth, column) in enumerate(zip(labels.T, np.asarray(scores, np.float64).T, strict=True)):

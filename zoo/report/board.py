@@ -1,0 +1,107 @@
+"""The public files of a run: leaderboard.md, results.csv, results.json, plots and leaderboard.tex."""
+
+import html
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from zoo.report import score_tables, study_tables
+from zoo.report.cells import Cell, Section, Table, counted
+from zoo.report.export import flat_rows
+from zoo.report.latex import as_latex
+from zoo.report.markdown import bullets, code_block, escape, one_line, table
+from zoo.report.results import Results
+from zoo.storage.csv_text import write_csv
+from zoo.storage.files import write_text
+
+_SECTIONS = (
+    score_tables.ranking,
+    study_tables.not_run,
+    study_tables.against,
+    score_tables.per_class,
+    score_tables.localisation,
+    study_tables.externals,
+    study_tables.subgroups,
+    score_tables.operating_points,
+    score_tables.calibration,
+    study_tables.tuning,
+    study_tables.recipes,
+)
+
+
+def write_board(results: Results, folder: Path, *, plots: bool = True, latex: bool = False) -> Results:
+    """Without `plots` the board links to none, and matplotlib is not imported."""
+    sections = [section for build in _SECTIONS for section in build(results)]
+    rows = flat_rows(results)
+    write_text(folder / "results.json", results.to_json())
+    write_csv(folder / "results.csv", list(rows[0]) if rows else ["name"], (row.values() for row in rows))
+    captions = {}
+    if plots:
+        from zoo.report.plots import write_plots
+
+        captions = write_plots(results, folder / "plots")
+    write_text(folder / "leaderboard.md", "\n\n".join(_page(results, sections, captions)) + "\n")
+    if latex:
+        write_text(
+            folder / "leaderboard.tex", as_latex(results.run.truth.name, results.run.warnings, sections)
+        )
+    return replace(results, folder=folder)
+
+
+def _page(results: Results, sections: Sequence[Section], captions: Mapping[str, str]) -> Iterator[str]:
+    run = results.run
+    yield f"# Leaderboard: {escape(run.truth.name)}"
+    yield from (f"> **{escape(warning)}**" for warning in run.warnings)
+    if results.findings:
+        yield bullets(map(escape, results.findings))
+    yield escape(_test_set(results))
+    for section in sections:
+        yield from _section(section, captions)
+    if run.notes or run.credit:
+        yield "## Data"
+        yield from [bullets(map(escape, run.notes))] if run.notes else []
+        yield from [f"Credit: {escape(run.credit)}"] if run.credit else []
+    if run.command:
+        yield from ("## Repeat this run", code_block(run.command))
+
+
+def _test_set(results: Results) -> str:
+    run = results.run
+    text = f"Tested on {counted(len(results.tested), 'scan' if run.scans else 'image')}"
+    if run.has_patients:
+        text += f" of {counted(len(np.unique(run.truth.groups[results.tested])), 'patient')}"
+    if len(run.roles) > 1:
+        text += f", pooled over {len(run.roles)} folds"
+    else:
+        train, val = (np.count_nonzero(run.roles == role) for role in ("train", "val"))
+        text += f", after training on {train:,} and validating on {val:,}"
+    if results.positive:
+        return f"{text}. Classes: {' and '.join(results.classes)}. The positive class is {results.positive}."
+    kind = "Labels, any number to a sample" if run.truth.multilabel else "Classes"
+    return f"{text}. {kind}: {', '.join(results.classes)}."
+
+
+def _section(section: Section, captions: Mapping[str, str]) -> Iterator[str]:
+    body = [*map(_table, section.tables), *map(escape, section.text)]
+    body += [f"![{escape(captions[name])}](plots/{name}.png)" for name in section.plots if name in captions]
+    if body and section.folded:
+        yield f"<details><summary>{html.escape(one_line(section.title))}</summary>"
+        yield from (*body, "</details>")
+    elif body:
+        yield from (f"## {escape(section.title)}", *body)
+
+
+def _table(content: Table) -> str:
+    rows = [list(map(_cell, row)) for row in content.rows]
+    if content.controls:
+        rows.append(["*Controls*" if title == "Method" else "" for title in content.header[:2]])
+        rows[-1] += [""] * (len(content.header) - 2)
+        rows += [list(map(_cell, row)) for row in content.controls]
+    return table(list(map(escape, content.header)), rows, "l" * content.text_columns + "r")
+
+
+def _cell(cell: Cell) -> str:
+    text = f"**{escape(cell.text)}**" if cell.strong else escape(cell.text)
+    return f"{text}<br><sub>{escape(cell.detail)}</sub>" if cell.detail else text

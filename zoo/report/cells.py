@@ -1,0 +1,106 @@
+"""A table before it is Markdown, LaTeX or terminal output, and how its numbers are written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from zoo.scoring import Estimate
+
+MISSING = "n/a"
+TITLES = {
+    "auroc": "AU-ROC",
+    "aupr": "AU-PR",
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "f1": "F1",
+    "jaccard": "Jaccard",
+    "mcc": "MCC",
+    "precision": "Precision",
+    "recall": "Accuracy (recall)",
+    "specificity": "Specificity",
+    "top_2": "Top-2",
+    "top_3": "Top-3",
+    "top_5": "Top-5",
+    "ece": "ECE",
+    "brier": "Brier",
+    "sensitivity_at_90": "Sensitivity at 90% specificity",
+    "sensitivity_at_95": "Sensitivity at 95% specificity",
+    "specificity_at_90": "Specificity reached",
+    "specificity_at_95": "Specificity reached",
+    "mean_jaccard": "Mean Jaccard",
+    "peak_inside": "Peak inside",
+}
+_NOT_PERCENTAGES = ("auroc", "aupr", "mcc", "ece", "brier")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Plain text, never markup."""
+
+    text: str
+    detail: str = ""
+    """In smaller type: an interval, or a remark on a name."""
+    strong: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    controls: Sequence[Sequence[Cell]] = ()
+    """Rows that are set apart, below the others."""
+    text_columns: int = 1
+    """How many of the first columns are words; the rest are numbers."""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: Sequence[str] = ()
+    """Paragraphs of plain text, which go below the tables."""
+    tables: Sequence[Table] = ()
+    plots: Sequence[str] = ()
+    folded: bool = False
+    """Detail that a reader opens on demand, and that a paper leaves out."""
+
+
+def number(metric: str, value: float | None, sign: str = "") -> str:
+    if value is None:
+        return MISSING
+    return f"{value:{sign}z.3f}" if metric in _NOT_PERCENTAGES else f"{100 * value:{sign}z.1f}"
+
+
+def score_cell(metric: str, estimate: Estimate, *, strong: bool = False, sign: str = "") -> Cell:
+    if estimate.value is None or estimate.low is None:
+        return Cell(MISSING)
+    low, high = number(metric, estimate.low, sign), number(metric, estimate.high, sign)
+    interval = f"{low} to {high}" if sign or estimate.low < 0 else f"{low}\N{EN DASH}{high}"
+    return Cell(number(metric, estimate.value, sign), interval, strong)
+
+
+def count(value: int | None) -> str:
+    """Three figures: 11.2M."""
+    if value is None:
+        return MISSING
+    rounded = float(f"{value:.3g}")
+    for scale, suffix in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if rounded >= scale:
+            return f"{rounded / scale:g}{suffix}"
+    return str(value)
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return MISSING
+    for limit, scale, unit in ((0.9995, 1e-3, "ms"), (120, 1, "s"), (7200, 60, "min")):
+        if seconds < limit:
+            return f"{seconds / scale:.3g} {unit}"
+    return f"{seconds / 3600:.1f} h"
+
+
+def counted(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def in_sentence(metric: str) -> str:
+    title = TITLES[metric]
+    return title.lower() if "accuracy" in metric else title

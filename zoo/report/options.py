@@ -1,0 +1,56 @@
+"""The board's options, checked against the data before anything is trained."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from zoo.contract.errors import InputError, suggestion
+from zoo.contract.regions import MASK_SIZE
+from zoo.harness.records import BoardOptions
+from zoo.scoring import RANKABLE
+
+_NEGATIVE = re.compile(
+    r"(\d+[\W_]*)?(normal|negative|neg|healthy|control|benign|false|absent|no|not)([\W_].*)?"
+    r"|(\d+[\W_]*)?non.*|no(finding|covid).*|.*[\W_](negative|neg|normal)|0(\.0)?",
+    re.IGNORECASE,
+)
+
+
+def check_options(options: BoardOptions, classes: Sequence[str], column_names: Iterable[str]) -> None:
+    """Raise `InputError` for a metric, class or column that does not exist."""
+    if options.rank_by not in RANKABLE:
+        raise InputError(f"--rank-by cannot be '{options.rank_by}'. {suggestion(options.rank_by, RANKABLE)}")
+    if options.positive is not None:
+        _find(options.positive, classes, "--positive: the data has no class")
+        if len(classes) != 2:
+            raise InputError(
+                f"--positive is for data with two classes, and this has {len(classes)}. Leave it out."
+            )
+    names = list(column_names)
+    for column in options.by:
+        column_named(column, names)
+    if not 2 <= options.grid <= MASK_SIZE:
+        raise InputError(f"--grid must be from 2 to {MASK_SIZE}, not {options.grid}.")
+
+
+def positive_class(classes: Sequence[str], multilabel: bool, chosen: str | None = None) -> str | None:
+    """Of two exclusive classes: the one chosen, or else the one whose name does not say "nothing wrong"."""
+    if multilabel or len(classes) != 2:
+        return None
+    if chosen is not None:
+        return _find(chosen, classes, "--positive: the data has no class")
+    # Of "Normal" and "Non-COVID", the second is the disease. With nothing to go by, the later name is taken.
+    return min(
+        sorted(classes, reverse=True),
+        key=lambda name: (bool(_NEGATIVE.fullmatch(name)), name.lower() == "normal"),
+    )
+
+
+def column_named(name: str, columns: Iterable[str]) -> str:
+    return _find(name, list(columns), "--by: the data has no column")
+
+
+def _find(name: str, known: Sequence[str], complaint: str) -> str:
+    matches = [name] if name in known else [each for each in known if each.casefold() == name.casefold()]
+    if len(matches) != 1:
+        raise InputError(f"{complaint} '{name}'. {suggestion(name, known)}")
+    return matches[0]
