@@ -12,7 +12,7 @@ class Position(Control):
     def fit(self, train: zoo.Examples, val: zoo.Examples, context: zoo.Context) -> None:
         marked = np.flatnonzero(train.regions.marked)
         total = np.zeros((GRID, GRID), np.float32)
-        for index in marked:
+        for index in marked.tolist():
             total += train.regions.union(index, GRID)
         self.arrays = {"mean_region": (total / max(len(marked), 1)).clip(0, 1)}
 

@@ -48,6 +48,12 @@ class Cohort:
         return join(len(self.groups), self.copies.first, self.copies.second)
 
     @property
+    def conflicts(self) -> np.ndarray:
+        """For each pair of copies, whether one has a class that the other is known to lack."""
+        one, other = self.labels[self.copies.first], self.labels[self.copies.second]
+        return ((one != other) & (one != UNKNOWN) & (other != UNKNOWN)).any(axis=1)
+
+    @property
     def roles(self) -> np.ndarray:
         return self.split.roles
 
@@ -80,11 +86,15 @@ def assemble(
         _given_roles(cohort),
     )
     try:
-        return replace(cohort, split=split(population, options))
+        made = split(population, options)
     except CannotSplit as error:
         if must_split:
             raise
         return replace(cohort, obstacle=str(error))
+    if options.group_copies and len(cohort.copies):
+        note = f"Pairs of exact or near copies found: {len(cohort.copies):,}. None straddles the split."
+        made = replace(made, notes=(*made.notes, note))
+    return replace(cohort, split=made)
 
 
 def usable_pool(cohort: Cohort, pool: Dataset, prepared: Prepared) -> np.ndarray:

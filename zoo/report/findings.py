@@ -1,14 +1,16 @@
 """What a reader must know before believing a board, in plain sentences that name no file or patient."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from zoo.data.cohort import Cohort
+from zoo.report.telling_columns import telling_columns
 from zoo.scoring import Estimate
 
 FEW_PATIENTS = 10
+_MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -67,17 +69,94 @@ def control_findings(controls: Mapping[str, Mapping[str, Estimate]]) -> tuple[st
 
 def data_findings(cohort: Cohort) -> tuple[str, ...]:
     """What the data and its split show without any model. Clean data gets nothing."""
-    checks = (_missing_patients, _thin_classes)
-    return tuple(finding for check in checks for finding in check(cohort))
+    of_split = [cohort.obstacle] if cohort.obstacle else [*_leaks(cohort), *_thin_classes(cohort)]
+    checks = (_conflicts, _missing_patients, _columns, _blanks)
+    return (*of_split, *(finding for check in checks for finding in check(cohort)))
 
 
 def _count(number: int | np.integer, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
+
+
+def _shared(values: np.ndarray, these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    """Which of these samples have the value of one of those."""
+    return these & np.isin(values, values[those])
+
+
+def _leaks(cohort: Cohort) -> Iterator[str]:
+    images, leaked_from = cohort.images, cohort.split.leaked_from
+    if (leaked := leaked_from != "").any():
+        causes = []
+        for role, name, earlier in (
+            ("test", "test", "training or validation"),
+            ("val", "validation", "training"),
+        ):
+            later = cohort.roles[0] == role
+            copied = _shared(images, later, leaked)
+            same_patient = _shared(cohort.patients, later & ~copied & (cohort.patients != ""), leaked)
+            causes += [
+                f"{_count(found.sum(), f'{name} sample')} had {what} in {earlier}"
+                for found, what in ((copied, "a copy"), (same_patient, "the same patient"))
+                if found.any()
+            ]
+        removed = [
+            _count(count, f"{name} sample")
+            for role, name in (("train", "training"), ("val", "validation"))
+            if (count := np.count_nonzero(leaked_from == role))
+        ]
+        yield (
+            f"The data's own split leaks: {'; '.join(causes)}. This run leaves out {' and '.join(removed)}, "
+            "which the audit lists, and keeps the test set whole. Published scores may be too high."
+        )
+    remaining = sum(
+        _shared(images, fold == "test", np.isin(fold, ("train", "val"))).sum() for fold in cohort.roles
+    )
+    if remaining:
+        yield (
+            f"Copies were not grouped, which leaves {_count(remaining, 'test sample')} with a copy in "
+            "training or validation and raises scores. Turn group_copies back on."
+        )
+
+
+def _thin_classes(cohort: Cohort) -> Iterator[str]:
+    tested, classes = (cohort.roles == "test").any(axis=0), cohort.dataset.classes
+    members = (cohort.labels == 1).T
+    patients = [len(np.unique(cohort.groups[tested & among])) for among in members]
+    thin = sorted(
+        (count, name) for name, count in zip(classes, patients, strict=True) if count < FEW_PATIENTS
+    )
+    if thin:
+        named = _some([f"{name} ({count})" for count, name in thin])
+        yield (
+            f"The test data has under {FEW_PATIENTS} patients of {named}. "
+            "Scores on so few are mostly noise, and macro averages inherit it. Add patients"
+            + (", or test on all of them with --folds 5." if len(cohort.roles) == 1 else ".")
+        )
+    training = cohort.roles == "train"
+    if untaught := [
+        name for name, among in zip(classes, members, strict=True) if not training[:, among].any(axis=1).all()
+    ]:
+        yield (
+            f"Training has no sample of {_some(untaught)}{' in some fold' if len(training) > 1 else ''}, "
+            "so no method can learn it. Add patients, or choose the other classes with --classes."
+        )
+
+
+def _conflicts(cohort: Cohort) -> Iterator[str]:
+    if conflicts := np.count_nonzero(cohort.conflicts):
+        yield (
+            f"Labels disagree in {_count(conflicts, 'pair')} of copies, so some labels are probably wrong. "
+            "The audit shows them side by side: correct or remove them."
+        )
+
+
 def _missing_patients(cohort: Cohort) -> Iterator[str]:
-    missing = np.count_nonzero(cohort.patients == "")
-    if missing:
+    if missing := np.count_nonzero(cohort.patients == ""):
         which = "There are no patient ids"
         if cohort.has_patients:
             which = f"The patient is unknown for {missing:,} of {_count(len(cohort.patients), 'sample')}"
@@ -87,11 +166,22 @@ def _missing_patients(cohort: Cohort) -> Iterator[str]:
         )
 
 
-def _thin_classes(cohort: Cohort) -> Iterator[str]:
-    tested = (cohort.roles == "test").any(axis=0)
-    patients = [len(np.unique(cohort.groups[tested & (column == 1)])) for column in cohort.labels.T]
-    thin = [
-        f"{name} ({n})" for name, n in zip(cohort.dataset.classes, patients, strict=True) if n < FEW_PATIENTS
+def _columns(cohort: Cohort) -> Iterator[str]:
+    telling = [
+        f"'{column}' (AU-ROC {auroc:.2f} for {cohort.dataset.classes[number]})"
+        for column, number, auroc in telling_columns(cohort.columns, cohort.labels, cohort.groups)
     ]
-    if thin:
-        yield f"Under {FEW_PATIENTS} test patients: {', '.join(thin)}. Scores for so few are mostly noise."
+    if telling:
+        yield (
+            f"The label can be predicted from one column alone: {_some(telling)}. Unless the column "
+            "restates the diagnosis, a method may learn it instead of the disease. "
+            "Score within its values with --by."
+        )
+
+
+def _blanks(cohort: Cohort) -> Iterator[str]:
+    if blank := len(cohort.copies.blank):
+        yield (
+            f"The data has {_count(blank, 'blank sample')}, of one flat grey. "
+            "The audit lists them: export them again, or remove them."
+        )
