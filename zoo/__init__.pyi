@@ -16,8 +16,12 @@ from .contract.samples import Sample as Sample
 from .contract.samples import SetAside as SetAside
 from .contract.samples import Source as Source
 from .contract.spec import MethodSpec as MethodSpec
+from .data.pixels import read_image as read_image
+from .data.pixels import read_scan as read_scan
 from .data.reading.folders import read_class_folders as read_class_folders
+from .data.reading.labels import read_findings as read_findings
 from .data.reading.locate import FileIndex as FileIndex
+from .data.reading.scans import stack_slices as stack_slices
 from .data.reading.tables import Table as Table
 from .data.reading.tables import read_names as read_names
 from .data.reading.tables import read_table as read_table
