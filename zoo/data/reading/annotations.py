@@ -9,7 +9,7 @@ from typing import TypeVar
 from zoo.contract.errors import InputError, listing
 from zoo.contract.samples import Box, Regions, Role, Sample, Source
 from zoo.data.reading import cells
-from zoo.data.reading.columns import Columns, parse_column
+from zoo.data.reading.columns import Columns
 from zoo.data.reading.labels import Labels, read_labels
 from zoo.data.reading.locate import FileIndex
 from zoo.data.reading.tables import Table
@@ -40,7 +40,9 @@ class Annotations:
         for key, rows in rows_of.items():
             rows = [row for row in rows if self.labels.rows[row] is not None]
             if rows and (what := self._conflict(rows)):
-                conflicts.append(f"{key}: {what} in rows {', '.join(str(self.table.lines[row]) for row in rows)}")
+                conflicts.append(
+                    f"{key}: {what} in rows {', '.join(str(self.table.lines[row]) for row in rows)}"
+                )
             elif rows:
                 described[key] = self._sample(rows)
         if conflicts:
@@ -51,7 +53,7 @@ class Annotations:
         return self._with_empty_regions(described) if self._has_regions else described
 
     def _optional(self, name: str | None, parse: Callable[[str], Value | None]) -> Sequence[Value | None]:
-        return parse_column(self.table, name, parse) if name else [None] * len(self.table.rows)
+        return self.table.parse(name, parse) if name else [None] * len(self.table.rows)
 
     def _conflict(self, rows: Sequence[int]) -> str | None:
         if len(rows) == 1:
@@ -99,7 +101,7 @@ class Annotations:
                 blank[bool(sample.labels & drawn)].append(key)
         if blank[True]:
             self.notes.append(
-                f"Not annotated: {counted(len(blank[True]), 'sample')} with no region, in classes that have them."
+                f"Not annotated: {counted(len(blank[True]), 'sample')} with no region, in marked classes."
             )
         return described | {key: replace(described[key], regions=Regions()) for key in blank[False]}
 
@@ -115,7 +117,7 @@ def _boxes(table: Table, columns: Columns) -> list[Box | None]:
     if not columns.box:
         return [None] * len(table.rows)
     sides = [
-        parse_column(table, name, lambda cell: None if cells.is_blank(cell) else cells.number(cell))
+        table.parse(name, lambda cell: None if cells.is_blank(cell) else cells.number(cell))
         for name in columns.box
     ]
     boxes: list[Box | None] = []
@@ -130,7 +132,8 @@ def _boxes(table: Table, columns: Columns) -> list[Box | None]:
         box = Box(left, top, third, fourth) if columns.corners else Box(left, top, left + third, top + fourth)
         if box.xmax <= box.xmin or box.ymax <= box.ymin:
             raise table.fault(
-                row, "the box has no area. Name its columns x,y,width,height or xmin,ymin,xmax,ymax, as they are."
+                row,
+                "the box has no area. Do its columns hold x,y,width,height or xmin,ymin,xmax,ymax?",
             )
         boxes.append(box)
     is_fraction = Counter(box.xmax - box.xmin <= 1 and box.ymax - box.ymin <= 1 for box in boxes if box)

@@ -13,7 +13,9 @@ _MEMBERS_TO_LOOK_AT = 50
 
 
 def still_packed(archives: Sequence[Path]) -> InputError:
-    return InputError(f"These archives are still packed. Unpack them, and give the folder:{listing(archives)}")
+    return InputError(
+        f"These archives are still packed. Unpack them, and give the folder:{listing(archives)}"
+    )
 
 
 def refuse_packed(found: Listing) -> None:

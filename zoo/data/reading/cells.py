@@ -41,8 +41,12 @@ def rounded_id(cell: str) -> str:
     )
 
 
+def names_nobody(id: str) -> bool:
+    return fold(id) in _NO_ID
+
+
 def patient_id(cell: str) -> str | None:
-    return None if fold(cell) in _NO_ID else plain(cell)
+    return None if names_nobody(cell) else plain(cell)
 
 
 def is_blank(cell: str) -> bool:

@@ -1,20 +1,27 @@
 """Which column of a table means what."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from zoo.contract.errors import InputError, suggestion
 from zoo.contract.samples import Source
 from zoo.data.reading.tables import Table, read_table
 from zoo.data.reading.words import name_key, role_of, words
 
-Value = TypeVar("Value")
-
 _SYNONYMS = {
-    "path": ("filepath", "imagepath", "imgpath", "file", "filename", "image", "imagefile", "imagename", "scan"),
+    "path": (
+        "filepath",
+        "imagepath",
+        "imgpath",
+        "file",
+        "filename",
+        "image",
+        "imagefile",
+        "imagename",
+        "scan",
+    ),
     "label": ("labels", "class", "classname", "diagnosis", "finding", "findings", "category", "target"),
     "patient": ("patientid", "patid", "pid", "patientno", "patientnumber", "subject", "subjectid", "mrn"),
     "split": ("set", "subset", "partition", "datasplit", "fold", "usage"),
@@ -70,7 +77,8 @@ def open_table(path: Path, source: Source, key: str | None = None) -> tuple[Tabl
         found = [own for own in free if name_key(own) == ours] or [
             own
             for own in free
-            if name_key(own) in _SYNONYMS[ours] and (ours != "split" or all(map(role_of, set(table.column(own)))))
+            if name_key(own) in _SYNONYMS[ours]
+            and (ours != "split" or all(map(role_of, set(table.column(own)))))
         ]
         if len(found) > 1 and ours not in ("view", "sex"):
             raise InputError(
@@ -88,7 +96,9 @@ def open_table(path: Path, source: Source, key: str | None = None) -> tuple[Tabl
         )
 
     key = key or require("path", "join the table to a folder with --labels TABLE --key COLUMN=FIELD")
-    label = None if source.label_columns else require("label", "give one for each finding with --label-columns")
+    label = (
+        None if source.label_columns else require("label", "give one for each finding with --label-columns")
+    )
     patient, split, mask = find("patient"), find("split"), find("mask")
     sides = {ours: own for ours in {name for form in _BOXES for name in form} if (own := find(ours))}
     form = next((form for form in _BOXES if set(form) <= set(sides)), ())
@@ -113,15 +123,3 @@ def open_table(path: Path, source: Source, key: str | None = None) -> tuple[Tabl
         if own and not name_key(own).startswith(ours)
     )
     return table, Columns(key, label, patient, split, mask, box, form == _CORNERS, others, notes)
-
-
-def parse_column(table: Table, name: str, parse: Callable[[str], Value]) -> list[Value]:
-    """Parse each different cell once. A ValueError becomes a message with the row and column."""
-    column = table.column(name)
-    parsed = {}
-    for cell in dict.fromkeys(column):
-        try:
-            parsed[cell] = parse(cell)
-        except ValueError as error:
-            raise table.fault(column.index(cell), f"in column '{name}', {error}") from None
-    return [parsed[cell] for cell in column]

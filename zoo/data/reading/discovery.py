@@ -5,13 +5,13 @@ from pathlib import Path
 
 from zoo.contract.errors import InputError, listing, suggestion
 from zoo.contract.samples import LayoutSpec, Source
-from zoo.data.reading.walk import TABLE_SUFFIXES, entries, is_mask_folder
+from zoo.data.reading.walk import TABLE_SUFFIXES, entries, is_mask_folder, list_files
 
 FOLDERS = "folders"
 """The name that forces plain class folders."""
 _DEEPEST_WRAPPING = 4
-_MOST_WRAPPED_FOLDERS = 6
-"""A folder with more sub-folders than this is data, not wrapping."""
+_MOST_FOLDERS_IN_A_LEVEL = 20
+"""More than this is data, not wrapping."""
 
 
 def find_layout(source: Source, layouts: Sequence[LayoutSpec]) -> tuple[LayoutSpec, Path] | None:
@@ -20,7 +20,9 @@ def find_layout(source: Source, layouts: Sequence[LayoutSpec]) -> tuple[LayoutSp
         return None
     known = {layout.name: layout for layout in layouts}
     if source.layout and source.layout not in known:
-        raise InputError(f"There is no layout '{source.layout}'. {suggestion(source.layout, [FOLDERS, *known])}")
+        raise InputError(
+            f"There is no layout '{source.layout}'. {suggestion(source.layout, [FOLDERS, *known])}"
+        )
     candidates = [known[source.layout]] if source.layout else layouts
     for level in _levels(source.path):
         found = [(layout, root) for root in level for layout in candidates if layout.detect(root)]
@@ -30,6 +32,7 @@ def find_layout(source: Source, layouts: Sequence[LayoutSpec]) -> tuple[LayoutSp
                 f"--layout:{listing([f'{root} as {layout.name}' for layout, root in found])}"
             )
         if found:
+            _refuse_other_images(source.path, *found[0])
             return found[0]
     for layout in candidates:
         if source.layout or (source.labels and source.labels.is_dir() and layout.detect(source.labels)):
@@ -43,12 +46,29 @@ def manifest_in(folder: Path) -> Path | None:
     return next((Path(entry.path) for entry in entries(folder) if entry.name.lower() in names), None)
 
 
+def _refuse_other_images(given: Path, layout: LayoutSpec, root: Path) -> None:
+    """Wrapper folders hold nothing else: a data set is not picked out from among others in silence."""
+    inner = root
+    while inner != given:
+        beside = [folder for folder in _subfolders(inner.parent) if folder != inner]
+        if others := [folder for folder in beside if list_files(folder).images]:
+            raise InputError(
+                f"{given} holds the {layout.name} data set in {root}, and images elsewhere:{listing(others)}\n"
+                "Give one folder as DATA; if the first holds only tables, give it with --labels."
+            )
+        inner = inner.parent
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    return [
+        Path(entry.path) for entry in entries(folder) if entry.is_dir() and not is_mask_folder(entry.name)
+    ]
+
+
 def _levels(root: Path) -> Iterator[list[Path]]:
     level = [root]
     for _ in range(_DEEPEST_WRAPPING):
         yield level
-        below = (
-            [Path(entry.path) for entry in entries(folder) if entry.is_dir() and not is_mask_folder(entry.name)]
-            for folder in level
-        )
-        level = [folder for folders in below if len(folders) <= _MOST_WRAPPED_FOLDERS for folder in folders]
+        level = [subfolder for folder in level for subfolder in _subfolders(folder)]
+        if len(level) > _MOST_FOLDERS_IN_A_LEVEL:
+            return

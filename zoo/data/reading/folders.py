@@ -1,7 +1,7 @@
 """Class folders: `CLASS/`, `SPLIT/CLASS/` or `CLASS/SPLIT/`, under any wrapper folders."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from zoo.data.reading.locate import SECOND_COPY, second_copies
 from zoo.data.reading.usable import refuse_too_many
 from zoo.data.reading.walk import (
     DOCUMENT_SUFFIXES,
+    NOT_AN_IMAGE,
     TABLE_SUFFIXES,
     Listing,
     folder_of,
@@ -20,9 +21,16 @@ from zoo.data.reading.walk import (
     name_of,
     stem_of,
 )
-from zoo.data.reading.words import class_key, name_key, roles_of_folders, usual_spellings
+from zoo.data.reading.words import class_key, name_key, roles_of_folders, usual_spellings, words
 
 _JUST_IMAGES = {"images", "image", "img", "imgs", "png", "jpg", "jpeg", "dicom", "dcm"}
+_BESIDE_DATA = {
+    *("doc", "docs", "documentation", "notes", "info", "license", "meta", "metadata", "reports"),
+    *("annotations", "labels", "tables", "csv", "split", "splits", "code", "src", "scripts", "notebooks"),
+    *("viewer", "runs", "results", "logs"),
+}
+"""A folder with no image is an empty class, unless its name has one of these words."""
+_HEALTHY = {"normal", "negative", "healthy"}
 
 
 class _ClassFolder(NamedTuple):
@@ -37,12 +45,12 @@ class _Tree:
     def __init__(self, found: Listing) -> None:
         self.with_own_images = {folder_of(id) for id in found.images}
         self.with_images = {above for folder in self.with_own_images for above in _ancestry(folder)}
-        documents = [id for id in found.others if id.lower().endswith(DOCUMENT_SUFFIXES)]
-        # A folder of only notes, tables or masks is not an empty class.
-        harmless = {above for id in (*documents, *found.masks) for above in _ancestry(folder_of(id))}
+        self.with_files = {
+            above for id in (*found.others, *found.masks) for above in _ancestry(folder_of(id))
+        }
         self.children: dict[str, list[str]] = defaultdict(list)
         for folder in found.folders:
-            if folder in self.with_images or folder not in harmless:
+            if folder in self.with_images or not _BESIDE_DATA & set(words(name_of(folder))):
                 self.children[folder_of(folder)].append(folder)
 
     def roles(self, folder: str) -> dict[str, Role]:
@@ -58,7 +66,8 @@ class _Tree:
             below = [child for child in self.children[full[0]] if child in self.with_images]
             if not below or all(_is_just_images(c) and c in self.with_own_images for c in below):
                 break
-            if len(self.children[folder]) > 1 and len(below) > 1 and not self._is_wrapper(full[0]):
+            empty = set(self.children[folder]) - self.with_images - self.with_files
+            if empty and len(below) > 1 and not self._is_wrapper(full[0]):
                 break  # A class with sub-folders, beside an empty class.
             folder = full[0]
         return folder
@@ -100,9 +109,14 @@ def find_class_folders(root: Path, source: Source) -> Found:
         if not (_is_just_images(home.label) or name_of(home.folder).lower() in ("unlabelled", "unlabeled"))
     }
     _refuse_several_data_sets(root, tree, homes)
+    homes = _without_unlabelled_test(homes)
 
     placed: list[tuple[str, _ClassFolder]] = []
-    set_aside = [SetAside(id, "not an image") for id in found.others if not id.lower().endswith(DOCUMENT_SUFFIXES)]
+    set_aside = [
+        SetAside(id, NOT_AN_IMAGE)
+        for id in found.others
+        if "/" in id or not id.lower().endswith(DOCUMENT_SUFFIXES)
+    ]
     for id in found.images:
         above = list(_ancestry(folder_of(id)))
         if home := next((homes[folder] for folder in above if folder in homes), None):
@@ -119,8 +133,10 @@ def find_class_folders(root: Path, source: Source) -> Found:
         refuse_too_many(classes)
     if not source.classes:
         _refuse_empty(root, homes, classes)
+    if not (source.classes or source.rename):
+        _refuse_other_names({home for _, home in placed})
     masks = _lesion_masks(found)
-    samples, nested = [], set()
+    samples, within = [], {}
     for id, home in placed:
         mask = masks.get(_without_kind_folder(id)) if masks else None
         samples.append(
@@ -132,10 +148,11 @@ def find_class_folders(root: Path, source: Source) -> Found:
                 regions=Regions(mask=mask) if mask else None,
             )
         )
-        if not all(map(_is_just_images, id[len(home.folder) + 1 :].split("/")[:-1])):
-            nested.add(id)
+        below = [folder for folder in _ancestry(folder_of(id)) if len(folder) > len(home.folder)]
+        if subfolders := [folder for folder in below if not _is_just_images(folder)]:
+            within[id] = subfolders[-1]
     dataset = Dataset(root.name, tuple(samples), tuple(classes), layout="folders", set_aside=tuple(set_aside))
-    return Found(dataset, nested=nested)
+    return Found(dataset, within=within)
 
 
 def _ancestry(folder: str) -> Iterator[str]:
@@ -162,21 +179,50 @@ def _marks_lesions(folder: str) -> bool:
 
 
 def _lesion_masks(found: Listing) -> dict[str, Path]:
-    marking = {folder for folder in set(map(folder_of, found.masks)) if any(map(_marks_lesions, folder.split("/")))}
+    marking = {
+        folder for folder in set(map(folder_of, found.masks)) if any(map(_marks_lesions, folder.split("/")))
+    }
     return {_without_kind_folder(id): path for id, path in found.masks.items() if folder_of(id) in marking}
 
 
 def _refuse_several_data_sets(root: Path, tree: _Tree, homes: dict[str, _ClassFolder]) -> None:
-    """Folders that each hold the same classes, or a split of their own, are not classes."""
+    """Folders that each hold classes, or a split of their own, are not classes."""
     whole = [folder for folder in homes if tree.roles(tree.unwrap(folder))]
-    below = {folder: frozenset(class_key(name_of(child)) for child in tree.children[folder]) for folder in homes}
-    if not whole and len(homes) > 1 and all({"normal"} < names for names in below.values()):
+    below = {
+        folder: frozenset(class_key(name_of(child)) for child in tree.children[folder]) for folder in homes
+    }
+    if not whole and len(homes) > 1 and all(len(names) > 1 and names & _HEALTHY for names in below.values()):
         whole = list(homes)
     if whole:
         raise InputError(
             f"{root} holds several data sets, not class folders. Give one of these as DATA, or merge them "
             f"as [[sources]] in a suite file:{listing([root / folder for folder in whole])}"
         )
+
+
+def _classes_of(homes: Iterable[_ClassFolder], split: Role) -> dict[str, str]:
+    return {class_key(home.label): home.label for home in homes if home.split == split}
+
+
+def _without_unlabelled_test(homes: dict[str, _ClassFolder]) -> dict[str, _ClassFolder]:
+    """A challenge's test folder holds scans or patients where the training folder holds classes."""
+    trained, tested = (_classes_of(homes.values(), split) for split in ("train", "test"))
+    if trained and len(tested) != len(trained) and trained.keys().isdisjoint(tested):
+        return {folder: home for folder, home in homes.items() if home.split != "test"}
+    return homes
+
+
+def _refuse_other_names(homes: set[_ClassFolder]) -> None:
+    """A part that lacks one training class and has an unknown one has probably renamed it."""
+    trained = _classes_of(homes, "train")
+    for split in ("val", "test"):
+        own = _classes_of(homes, split)
+        if (new := own.keys() - trained) and (absent := trained.keys() - own):
+            raise InputError(
+                f"The {split} folder has {', '.join(sorted(own[key] for key in new))}, where the training "
+                f"folder has {', '.join(sorted(trained[key] for key in absent))}. Give each class one name, "
+                "join them with --rename OLD=NEW, or list the classes with --classes."
+            )
 
 
 def _refuse_empty(root: Path, homes: dict[str, _ClassFolder], classes: list[str]) -> None:

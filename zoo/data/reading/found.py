@@ -1,7 +1,7 @@
 """A data set between reading and grouping into scans, and the edits that each step makes to one."""
 
-from collections.abc import Callable, Set
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Set
+from dataclasses import dataclass, field, replace
 
 from zoo.contract.samples import Dataset, Sample, SetAside
 
@@ -12,8 +12,10 @@ class Found:
     """One sample for each file."""
     named: Set[str] = frozenset()
     """Ids of files that have a table row of their own. They are stacked only if the user says so."""
-    nested: Set[str] = frozenset()
-    """Ids of files in a sub-folder that may be a scan."""
+    within: Mapping[str, str] = field(default_factory=dict)
+    """For a file's id, the sub-folder or table key that it shares with others: a scan or a patient."""
+    has_a_row_each: bool = False
+    """A table labels each of those as one thing."""
 
 
 def noting(dataset: Dataset, *notes: str) -> Dataset:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from zoo.contract.samples import Source
 from zoo.data.reading import cells
-from zoo.data.reading.columns import parse_column
 from zoo.data.reading.tables import Table
 from zoo.data.reading.words import class_key, counted, is_no_finding, usual_spellings
 
@@ -34,7 +33,7 @@ def read_labels(table: Table, column: str | None, source: Source) -> Labels:
 def read_findings(table: Table, names: Sequence[str], source: Source) -> Labels:
     """Multi-label rows from columns of 1, 0, -1 and blanks. `source.uncertain` says what -1 is."""
     names = [name for name in dict.fromkeys(names) if len(names) == 1 or not is_no_finding(name)]
-    ticks = [parse_column(table, name, cells.tick) for name in names]
+    ticks = [table.parse(name, cells.tick) for name in names]
     meaning = {"ignore": -1, "positive": 1, "negative": 0}[source.uncertain]
 
     def labels(row: tuple[int | None, ...]) -> RowLabels:
@@ -53,8 +52,9 @@ def read_findings(table: Table, names: Sequence[str], source: Source) -> Labels:
 
 
 def _named_labels(table: Table, column: str) -> Labels:
-    rows = parse_column(
-        table, column, lambda cell: tuple(cells.plain(name.strip()) for name in cell.split("|") if name.strip())
+    rows = table.parse(
+        column,
+        lambda cell: tuple(cells.plain(name.strip()) for name in cell.split("|") if name.strip()),
     )
     spelling = usual_spellings(name for names in rows for name in names)
     keys = set(map(class_key, spelling))
@@ -67,8 +67,12 @@ def _named_labels(table: Table, column: str) -> Labels:
     multilabel = any(len(labels) > 1 for labels in sets.values())
     # Where nothing else says "no finding" in multi-label data, a blank does.
     blank_is_negative = multilabel and not any(map(is_no_finding, spelling))
-    known = {names: RowLabels(labels) if labels or blank_is_negative else None for names, labels in sets.items()}
+    known = {
+        names: RowLabels(labels) if labels or blank_is_negative else None for names, labels in sets.items()
+    }
     notes = []
     if blank_is_negative and () in sets:
         notes.append(f"Read as no finding: {counted(rows.count(()), 'blank label')}.")
-    return Labels([known[names] for names in rows], tuple(sorted(set(spelling.values()))), multilabel, tuple(notes))
+    return Labels(
+        [known[names] for names in rows], tuple(sorted(set(spelling.values()))), multilabel, tuple(notes)
+    )

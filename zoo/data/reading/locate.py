@@ -3,7 +3,7 @@
 import posixpath
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -42,7 +42,9 @@ class FileIndex:
     def set_aside(self, source: Source) -> tuple[SetAside, ...]:
         """What was looked for and not used. Missing files are refused unless the user lets them go."""
         if self._missing and not (source.skip_missing and self._found):
-            count = f"{len(self._missing):,} of {len(self._missing) + len(self._found):,} listed files are not"
+            count = (
+                f"{len(self._missing):,} of {len(self._missing) + len(self._found):,} listed files are not"
+            )
             names = listing([f"{name} ({where})" if where else name for name, where in self._missing.items()])
             if archives := list(self.listing.archives.values()):
                 mend = str(still_packed(archives))
@@ -72,51 +74,59 @@ class FileIndex:
     def _loosely(self, id: str, mask: bool) -> tuple[str, Path] | None:
         wanted = fold(id)
         index = self._masks if mask else self._images
-        candidates = index.get(name_of(wanted), {})
-        # A path written elsewhere has leading folders that are not here.
-        from_elsewhere = _ABSOLUTE.match(id) or wanted.startswith(f"{fold(self.root.name)}/")
-        matches = [
-            own
-            for own, spellings in ((own, (fold(own), fold(stem_of(own)))) for own in candidates)
-            if any(f"/{spelling}".endswith(f"/{wanted}") for spelling in spellings)
-            or (from_elsewhere and any(wanted.endswith(f"/{spelling}") for spelling in spellings))
-        ]
+        matches = index.get(wanted, [])
+        if _ABSOLUTE.match(id) or wanted.startswith(f"{fold(self.root.name)}/"):
+            # A path written elsewhere has leading folders that are not here: the rest must be a whole id.
+            matches = next(filter(None, (index.get(f"/{end}") for end in _endings(wanted))), matches)
         if not matches:
             return None
         first, *others = sorted(matches, key=lambda own: (len(own), own))
-        size = candidates[first].stat().st_size if others else 0
-        if any(not own.endswith(f"/{first}") or candidates[own].stat().st_size != size for own in others):
+        files = self.listing.masks if mask else self.listing.images
+        path = files.get(first, self.root / first)
+        if not all(own.endswith(f"/{first}") and _same_size(files.get(own), path) for own in others):
             raise InputError(f"'{id}' could be any of these. Give its whole path:{listing(sorted(matches))}")
         self._copies.update(dict.fromkeys(others))
-        return first, candidates[first]
+        return first, path
 
     @cached_property
-    def _images(self) -> dict[str, dict[str, Path]]:
-        return _by_name(self.listing.images, {id: self.root / id for id in self.listing.folders})
+    def _images(self) -> dict[str, list[str]]:
+        return _by_ending([*self.listing.images, *self.listing.folders])
 
     @cached_property
-    def _masks(self) -> dict[str, dict[str, Path]]:
-        return _by_name(self.listing.masks)
+    def _masks(self) -> dict[str, list[str]]:
+        return _by_ending(self.listing.masks)
 
 
-def _by_name(*files: Mapping[str, Path]) -> dict[str, dict[str, Path]]:
-    index: dict[str, dict[str, Path]] = {}
-    for id, path in (item for mapping in files for item in mapping.items()):
-        name = fold(name_of(id))
-        for key in {name, stem_of(name)}:
-            index.setdefault(key, {})[id] = path
+def _endings(path: str) -> Iterator[str]:
+    """`a/b/c`, `b/c` and `c`."""
+    while path:
+        yield path
+        path = path.partition("/")[2]
+
+
+def _by_ending(ids: Iterable[str]) -> dict[str, list[str]]:
+    """Each id under every ending of its path, with and without extension. A leading `/` marks the whole."""
+    index: dict[str, list[str]] = {}
+    for id in ids:
+        for spelling in {fold(id), fold(stem_of(id))}:
+            for ending in (f"/{spelling}", *_endings(spelling)):
+                index.setdefault(ending, []).append(id)
     return index
 
 
+def _same_size(one: Path | None, other: Path) -> bool:
+    return one is not None and one.stat().st_size == other.stat().st_size
+
+
 def second_copies(images: Mapping[str, Path], tops: Sequence[str]) -> list[str]:
-    """Which of these folders only repeat files that lie beside them, as `data/data/train` does `data/train`."""
+    """Which of these folders only repeat what lies beside them, as `data/train` does `train`."""
 
     def repeats(id: str, top: str) -> bool:
         above, rest = top[: -len(name_of(top))], id[len(top) + 1 :]
         while "/" in rest:
             twin = above + rest
             if twin in images and not twin.startswith(f"{top}/"):
-                return images[twin].stat().st_size == images[id].stat().st_size
+                return _same_size(images[twin], images[id])
             rest = rest.partition("/")[2]
         return False
 

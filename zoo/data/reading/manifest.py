@@ -33,7 +33,9 @@ def find_manifest(path: Path, root: Path, source: Source) -> Found:
         elif source.skip_missing or annotations.labels.rows[row] is None:
             set_aside.append(SetAside(f"row {table.lines[row]}", "a table row with no path"))
         else:
-            raise table.fault(row, "there is no path. Fill it in, or give --skip-missing to leave the row out.")
+            raise table.fault(
+                row, "there is no path. Fill it in, or give --skip-missing to leave the row out."
+            )
     for cell, rows in by_cell.items():
         if all(annotations.labels.rows[row] is None for row in rows):
             set_aside.append(SetAside(cell, NO_LABEL))
@@ -41,21 +43,27 @@ def find_manifest(path: Path, root: Path, source: Source) -> Found:
             paths[found[0]] = found[1]
             rows_of[found[0]] += rows
 
-    samples, named, nested, empty = [], set(), set(), []
+    samples, empty = [], []
+    named: set[str] = set()
+    within: dict[str, str] = {}
     for id, described in annotations.describe(rows_of).items():
         if not paths[id].is_dir():
             samples.append(replace(described, id=id, files=(paths[id],)))
             named.add(id)
         elif inside := list_files(paths[id]).images:
             samples += [replace(described, id=f"{id}/{name}", files=(file,)) for name, file in inside.items()]
-            nested.update(f"{id}/{name}" for name in inside)
+            within.update((f"{id}/{name}", id) for name in inside)
         else:
             empty.append(id)
     if empty and not source.skip_missing:
-        raise InputError(f"These folders of {path} hold no image. Fill them, or give --skip-missing:{listing(empty)}")
+        raise InputError(
+            f"These folders of {path} hold no image. Fill them, or give --skip-missing:{listing(empty)}"
+        )
     set_aside += [*files.set_aside(source), *(SetAside(id, "a folder with no image") for id in empty)]
     name = root.name if name_key(path.stem) in _SAYS_NOTHING else path.stem
-    return Found(labelled(name, "manifest", samples, annotations, set_aside), named, nested)
+    return Found(
+        labelled(name, "manifest", samples, annotations, set_aside), named, within, has_a_row_each=True
+    )
 
 
 def labelled(

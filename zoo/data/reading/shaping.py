@@ -12,7 +12,7 @@ from zoo.storage.names import digest
 
 
 def shape(dataset: Dataset, source: Source) -> Dataset:
-    """Single-label rows, then new names, then the chosen classes, then the caps. The last two use the new names."""
+    """Single-label rows, new names, chosen classes and caps, in that order."""
     if dataset.multilabel:
         dataset = _without_no_finding(dataset)
         if source.single_label:
@@ -20,7 +20,9 @@ def shape(dataset: Dataset, source: Source) -> Dataset:
         elif len(dataset.classes) == 1:
             dataset = _single_label(dataset, negative=f"non-{dataset.classes[0]}")
     if source.rename:
-        dataset = _rename(dataset, {_class(old, dataset, "rename"): new for old, new in source.rename.items()})
+        dataset = _rename(
+            dataset, {_class(old, dataset, "rename"): new for old, new in source.rename.items()}
+        )
     if source.classes:
         dataset = _choose(dataset, {_class(name, dataset, "classes") for name in source.classes})
     if source.cap is not None:
@@ -56,7 +58,9 @@ def merge(datasets: Sequence[Dataset]) -> Dataset:
     notes = [f"{dataset.name}: {note}" for dataset in datasets for note in dataset.notes]
     if multilabel and any(set(dataset.classes) != classes for dataset in datasets):
         notes.append("A class that a source does not label is unknown for that source's samples.")
-    sources_of = Counter(group for dataset in datasets for group in {sample.group for sample in dataset.samples})
+    sources_of = Counter(
+        group for dataset in datasets for group in {sample.group for sample in dataset.samples}
+    )
     if shared := sum(count > 1 for group, count in sources_of.items() if group):
         notes.append(f"Taken as one patient each: {counted(shared, 'patient id')} found in several sources.")
     merged = Dataset(
@@ -105,7 +109,13 @@ def _without_empty_classes(dataset: Dataset) -> Dataset:
 
 def _single_label(dataset: Dataset, negative: str = NO_FINDING) -> Dataset:
     def why_not(sample: Sample) -> str | None:
-        return "several findings" if len(sample.labels) > 1 else "an uncertain finding" if sample.unknown else None
+        return (
+            "several findings"
+            if len(sample.labels) > 1
+            else "an uncertain finding"
+            if sample.unknown
+            else None
+        )
 
     dataset = setting_aside(dataset, why_not)
     classes = {*dataset.classes, *(negative for sample in dataset.samples if not sample.labels)}
@@ -124,7 +134,9 @@ def _rename(dataset: Dataset, names: Mapping[str, str]) -> Dataset:
 
     def renamed(sample: Sample) -> Sample:
         labels = frozenset(new[name] for name in sample.labels)
-        return replace(sample, labels=labels, unknown=frozenset(new[name] for name in sample.unknown) - labels)
+        return replace(
+            sample, labels=labels, unknown=frozenset(new[name] for name in sample.unknown) - labels
+        )
 
     dataset = changing(replace(dataset, classes=tuple(sorted(set(new.values())))), renamed)
     return _without_no_finding(dataset) if dataset.multilabel else dataset
@@ -133,7 +145,9 @@ def _rename(dataset: Dataset, names: Mapping[str, str]) -> Dataset:
 def _choose(dataset: Dataset, chosen: set[str]) -> Dataset:
     """Single-label data loses the other classes' samples; multi-label data loses only their labels."""
     if not dataset.multilabel:
-        dataset = setting_aside(dataset, lambda sample: None if sample.labels <= chosen else "a class not chosen")
+        dataset = setting_aside(
+            dataset, lambda sample: None if sample.labels <= chosen else "a class not chosen"
+        )
         return _keeping_classes(dataset, chosen)
     dataset = _keeping_classes(dataset, chosen)
     return _single_label(dataset, negative=f"non-{min(chosen)}") if len(chosen) == 1 else dataset
@@ -142,7 +156,9 @@ def _choose(dataset: Dataset, chosen: set[str]) -> Dataset:
 def _cap(dataset: Dataset, caps: Mapping[str, int]) -> Dataset:
     """Keep a fixed pseudo-random choice, so that each given part of the split shrinks alike."""
     if any(cap < 1 for cap in caps.values()):
-        raise InputError("cap: each cap must be at least 1. To leave classes out, list the others in `classes`.")
+        raise InputError(
+            "cap: each cap must be at least 1. To leave classes out, list the others in `classes`."
+        )
     taken: Counter[str] = Counter()
     kept = set()
     for sample in sorted(dataset.samples, key=lambda sample: digest(sample.id)):

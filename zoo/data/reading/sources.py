@@ -1,38 +1,105 @@
-"""From the user's sources to one data set: read, choose, stack, shape and merge."""
+"""From the user's sources to one data set: find the files, read headers, choose, stack, shape and merge."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from zoo.contract.errors import InputError
+from zoo.contract.errors import InputError, listing
 from zoo.contract.progress import Progress, silent
 from zoo.contract.samples import Dataset, LayoutSpec, Source
-from zoo.data.reading.discovery import find_layout
+from zoo.data.reading.archives import still_packed
+from zoo.data.reading.choosing import choose
+from zoo.data.reading.discovery import find_layout, manifest_in
+from zoo.data.reading.export import Headers
 from zoo.data.reading.folders import find_class_folders
+from zoo.data.reading.found import Found
+from zoo.data.reading.join import find_joined
 from zoo.data.reading.manifest import find_manifest
+from zoo.data.reading.patients import settle_patients
+from zoo.data.reading.scans import form_scans
 from zoo.data.reading.shaping import merge, shape
-from zoo.data.reading.walk import list_files
-from zoo.contract.samples import Sample
+from zoo.data.reading.walk import ARCHIVE_SUFFIXES, TABLE_SUFFIXES
 
 
-def read_data(sources: Sequence[Source], layouts: Sequence[LayoutSpec], progress: Progress = silent) -> Dataset:
+def read_data(
+    sources: Sequence[Source], layouts: Sequence[LayoutSpec], progress: Progress = silent
+) -> Dataset:
     """Read, shape and merge. Samples are sorted by id, and no pixel is decoded."""
-    datasets = []
-    for source in sources:
-        source = replace(source, path=source.path.resolve())
-        if not source.path.exists():
-            raise InputError(f"There is no file or folder {source.path}.")
-        if source.path.is_file():
-            dataset = find_manifest(source.path, source.path.parent, source).dataset
-        elif found := find_layout(source, layouts):
-            dataset = replace(found[0].read(found[1], source), layout=found[0].name)
-        else:
-            dataset = find_class_folders(source.path, source).dataset
-        datasets.append(shape(replace(dataset, name=source.name or dataset.name), source))
+    if not sources:
+        raise InputError("There is no data. Give a folder or a manifest.")
+    datasets = [_read_source(_located(source), layouts, progress) for source in sources]
     dataset = datasets[0] if len(datasets) == 1 else merge(datasets)
-    return replace(dataset, samples=tuple(sorted(dataset.samples, key=lambda sample: sample.id)))
+    if twice := [id for id, count in Counter(sample.id for sample in dataset.samples).items() if count > 1]:
+        raise InputError(
+            f"These are listed twice, perhaps by themselves and by their folder:{listing(twice)}"
+        )
+    return replace(
+        dataset,
+        samples=tuple(sorted(dataset.samples, key=lambda sample: sample.id)),
+        classes=tuple(sorted(dataset.classes)),
+    )
 
 
-def read_unlabelled(paths: Sequence[Path], unit: str | None = None) -> Dataset:
-    files = [file for path in paths for file in (list_files(path).images.values() if path.is_dir() else [path])]
-    return Dataset("unlabelled", tuple(Sample(file.as_posix(), (file.absolute(),)) for file in files), ())
+def _located(source: Source) -> Source:
+    path, labels = source.path.expanduser(), source.labels and source.labels.expanduser()
+    for given in filter(None, (path, labels)):
+        if not given.exists():
+            raise InputError(f"There is no file or folder {given}.")
+    # A linked manifest's paths start beside the link.
+    path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+    return replace(source, path=path, labels=labels and labels.resolve())
+
+
+def _read_source(source: Source, layouts: Sequence[LayoutSpec], progress: Progress) -> Dataset:
+    headers = Headers(source.skip_unreadable, progress)
+    found = _find(source, layouts, headers)
+    found = replace(found, dataset=replace(found.dataset, name=source.name or found.dataset.name))
+    found = replace(found, dataset=choose(found.dataset, source, headers))
+    dataset = found.dataset if found.dataset.scans else form_scans(found, source.unit, headers)
+    dataset = shape(settle_patients(dataset, source.patient_from, found, headers), source)
+    if not dataset.samples:
+        reasons = Counter(item.reason for item in dataset.set_aside)
+        counts = [f"{count:,}: {reason}" for reason, count in reasons.most_common()]
+        raise InputError(f"No sample is left of {source.path}. Set aside:{listing(counts) or ' nothing.'}")
+    return dataset
+
+
+def _find(source: Source, layouts: Sequence[LayoutSpec], headers: Headers) -> Found:
+    path, labels = source.path, source.labels
+    if source.key and not (labels and labels.is_file()):
+        raise InputError("--key says how a table meets the files, so it needs --labels TABLE.")
+    if not path.is_dir():
+        found = _from_file(source)
+    elif labels and labels.is_file():
+        if source.layout:
+            raise InputError("With --layout, --labels is the folder that holds the data set's own tables.")
+        if source.key:
+            return find_joined(path, labels, source, headers)
+        found = find_manifest(labels, path, source)
+    elif not source.layout and (manifest := manifest_in(path)):
+        found = find_manifest(manifest, path, source)
+    elif recognised := find_layout(source, layouts):
+        layout, root = recognised
+        dataset = replace(layout.read(root, source), layout=layout.name)
+        found = Found(dataset, named={sample.id for sample in dataset.samples})
+    elif labels or source.label_columns or source.columns:
+        raise InputError(
+            f"{path} is no known data set, so the options for tables need one: give a manifest as DATA, or "
+            "--labels TABLE."
+        )
+    else:
+        found = find_class_folders(path, source)
+    return replace(found, dataset=headers.read(found.dataset))
+
+
+def _from_file(source: Source) -> Found:
+    name = source.path.name.lower()
+    if name.endswith(ARCHIVE_SUFFIXES):
+        raise still_packed([source.path])
+    if not name.endswith(TABLE_SUFFIXES):
+        raise InputError(
+            f"{source.path} is neither a folder nor a manifest. Save a manifest as CSV, TSV or xlsx."
+        )
+    if source.labels or source.layout:
+        raise InputError("With --labels or --layout, DATA is the folder of images, not a manifest.")
+    return find_manifest(source.path, source.path.parent, source)

@@ -46,7 +46,9 @@ def limit(dataset: Dataset, count: int, seed: int) -> Dataset:
     lost = set(frequency) - present
     classes = tuple(name for name in dataset.classes if name not in lost)
     samples = (replace(sample, unknown=sample.unknown - lost) for sample in kept)
-    note = f"Limited to {len(kept):,} of {len(dataset.samples):,} samples: this is a quick look, not a result."
+    note = (
+        f"Limited to {len(kept):,} of {len(dataset.samples):,} samples: this is a quick look, not a result."
+    )
     return replace(
         dataset,
         samples=tuple(sorted(samples, key=lambda sample: sample.id)),

@@ -7,18 +7,20 @@ import re
 import unicodedata
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from zoo.contract.errors import InputError, suggestion
 from zoo.data.reading.words import name_key
 
 _ROWS_ABOVE_HEADER = 50
-_DIGITS_A_SPREADSHEET_KEEPS = 15
+DIGITS_A_SPREADSHEET_KEEPS = 15
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\u200b\u200e\u200f\ufeff]")
 
+Value = TypeVar("Value")
 _Line = tuple[int, list[str]]
 
 
@@ -51,6 +53,20 @@ class Table:
     def select(self, *names: str) -> Iterator[tuple[str, ...]]:
         """These columns' cells, row by row."""
         return zip(*map(self.column, names), strict=True)
+
+    def lookup(self, key: str, value: str) -> dict[str, str]:
+        return dict(zip(self.column(key), self.column(value), strict=True))
+
+    def parse(self, name: str, parse: Callable[[str], Value]) -> list[Value]:
+        """Parse each different cell of a column once. A ValueError becomes a message that names the row."""
+        column = self.column(name)
+        parsed = {}
+        for cell in dict.fromkeys(column):
+            try:
+                parsed[cell] = parse(cell)
+            except ValueError as error:
+                raise self.fault(column.index(cell), f"in column '{name}', {error}") from None
+        return [parsed[cell] for cell in column]
 
     def fault(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.path}, row {self.lines[row]}: {problem}")
@@ -167,7 +183,7 @@ def _workbook_lines(path: Path, keys: set[str]) -> list[_Line]:
 
 def _cell_text(value: object) -> str:
     if isinstance(value, int | float) and not isinstance(value, bool):
-        if abs(value) >= 10**_DIGITS_A_SPREADSHEET_KEEPS:
+        if abs(value) >= 10**DIGITS_A_SPREADSHEET_KEEPS:
             return f"{value:.14E}"  # Its last digits are lost, and this form says so.
         return str(int(value)) if value == int(value) else str(value)
     return "" if value is None else str(value)

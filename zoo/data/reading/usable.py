@@ -27,6 +27,6 @@ def refuse_too_many(classes: Sequence[str]) -> None:
     if len(classes) > MAX_CLASSES:
         raise InputError(
             f"There are {len(classes):,} classes, and the limit is {MAX_CLASSES}:{listing(classes, 5)}\n"
-            "If these are patients or free text, take the labels from a table (--labels, --column label=NAME). "
+            "If these are patients or free text, name the real labels with --labels or --column label=NAME. "
             "Otherwise choose some with --classes."
         )

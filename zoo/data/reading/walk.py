@@ -10,6 +10,7 @@ from pathlib import Path
 from zoo.contract.errors import InputError
 from zoo.data.reading.words import name_key, words
 
+NOT_AN_IMAGE = "not an image"
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".7z", ".rar")
 DOCUMENT_SUFFIXES = (*TABLE_SUFFIXES, ".md", ".json", ".xml", ".pdf", ".html", ".py", ".ipynb", ".toml")

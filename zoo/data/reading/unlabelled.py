@@ -1,0 +1,43 @@
+"""Files and folders with no labels: a pool to learn from, or inputs to predict."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from zoo.contract.errors import InputError
+from zoo.contract.samples import Dataset, Sample
+from zoo.data.reading.archives import refuse_packed, still_packed
+from zoo.data.reading.export import Headers
+from zoo.data.reading.found import Found
+from zoo.data.reading.scans import Unit, form_scans
+from zoo.data.reading.walk import ARCHIVE_SUFFIXES, folder_of, list_files
+
+
+def read_unlabelled(paths: Sequence[Path], unit: Unit = None, *, skip_unreadable: bool = False) -> Dataset:
+    """Ids start with the path as it was given, so that a user knows them again."""
+    files: dict[str, Path] = {}
+    named, within = set(), {}
+    for path in paths:
+        if path.is_dir():
+            found = list_files(path)
+            refuse_packed(found)
+            for name, file in found.images.items():
+                id = (path / name).as_posix()
+                files[id] = file
+                if "/" in name or unit == "scan":
+                    within[id] = folder_of(id)
+        elif not path.exists():
+            raise InputError(f"There is no file or folder {path}.")
+        elif path.name.lower().endswith(ARCHIVE_SUFFIXES):
+            raise still_packed([path])
+        else:
+            files[path.as_posix()] = path
+            named.add(path.as_posix())
+    headers = Headers(skip_unreadable)
+    samples = tuple(Sample(id, (file.absolute(),)) for id, file in files.items())
+    name = paths[0].resolve().name if len(paths) == 1 and paths[0].is_dir() else "the input"
+    dataset = headers.read(Dataset(name, samples, (), layout="unlabelled"))
+    dataset = form_scans(Found(dataset, named, within), unit, headers)
+    if not dataset.samples:
+        raise InputError(f"There is no image or scan in {', '.join(map(str, paths))}.")
+    return replace(dataset, samples=tuple(sorted(dataset.samples, key=lambda sample: sample.id)))
