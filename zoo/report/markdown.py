@@ -4,8 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
-# An underscore inside a word starts no emphasis, so `vgg11_bn` can stay as it is.
-_SPECIAL = re.compile(r"[&<>\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|:(?=//|\w+:)|(?<=www)\.")
+_SPECIAL = re.compile(
+    r"[&<>\\`*\[\]|~$]"
+    r"|(?<![^\W_])_|_(?![^\W_])"  # Inside a word it starts no emphasis, so `vgg11_bn` can stay as it is.
+    r"|^[-+](?![\d.])|^=|^#(?=.)|#$"  # Lists, rules and headings.
+    r"|:(?=\w+:)"  # GitHub's emoji.
+)
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 
 

@@ -9,8 +9,8 @@ from zoo.harness.records import BoardOptions
 from zoo.scoring import RANKABLE
 
 _NEGATIVE = re.compile(
-    r"(\d+[\W_]*)?(normal|negative|neg|healthy|control|benign|false|absent|no|not)([\W_].*)?"
-    r"|(\d+[\W_]*)?non.*|no(finding|covid).*|.*[\W_](negative|neg|normal)|0(\.0)?",
+    r"^0(\.0)?$|(?<![a-z])"
+    r"(non|(normal|negative|neg|healthy|control|benign|false|absent|not?|nofinding)s?(?![a-z]))",
     re.IGNORECASE,
 )
 
@@ -41,7 +41,7 @@ def positive_class(classes: Sequence[str], multilabel: bool, chosen: str | None 
     # Of "Normal" and "Non-COVID", the second is the disease. With nothing to go by, the later name is taken.
     return min(
         sorted(classes, reverse=True),
-        key=lambda name: (bool(_NEGATIVE.fullmatch(name)), name.lower() == "normal"),
+        key=lambda name: (bool(_NEGATIVE.search(name)), name.lower() == "normal"),
     )
 
 

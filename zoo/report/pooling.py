@@ -44,7 +44,7 @@ def pooled_answers(folds: Sequence[TrialResult], truth: Truth, tested: np.ndarra
 def pooled_maps(
     folds: Sequence[TrialResult], truth: Truth, patches: np.ndarray, grid: int
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """The annotated test images' maps, and the patches that they call lesion. `patches` is the whole truth's."""
+    """The annotated test images' maps, and what they call lesion. `patches` is aligned with `truth`."""
     indices, maps, calls = [], [], []
     for fold in folds:
         if not (test := _annotated_maps(fold.test, truth, grid)):

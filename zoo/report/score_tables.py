@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from zoo.report.cells import TITLES, Cell, Section, Table, count, counted, in_sentence, score_cell
+from zoo.report.cells import TITLES, Cell, Section, Table, count, in_sentence, score_cell
 from zoo.report.results import Results, RowResult
-from zoo.scoring import Estimate
+from zoo.report.row_scores import Metrics
 from zoo.scoring.classification import OPERATING, TOP
 from zoo.scoring.localisation import LOCALISATION_METRICS
 
@@ -34,13 +34,15 @@ def wide_tables(
     metric: str,
     titles: Mapping[str, str],
     rows: Sequence[RowResult],
-    estimate: Callable[[RowResult, str], Estimate],
+    metrics: Callable[[RowResult, str], Metrics],
 ) -> list[Table]:
     """One metric, with a column for each class or subgroup."""
 
     def part(keys: Sequence[str]) -> Table:
         header = [titles[key] for key in keys]
-        return row_table(header, rows, lambda row: (score_cell(metric, estimate(row, key)) for key in keys))
+        return row_table(
+            header, rows, lambda row: (score_cell(metric, metrics(row, key)[metric]) for key in keys)
+        )
 
     keys = list(titles)
     parts = np.array_split(np.arange(len(keys)), -(-len(keys) // _WIDEST))
@@ -51,32 +53,35 @@ def with_metric(results: Results, *metrics: str) -> list[RowResult]:
     return [row for row in results.scored if any(row.metrics[name].value is not None for name in metrics)]
 
 
-def headline_metrics(results: Results) -> list[str]:
-    return list(dict.fromkeys((results.run.options.rank_by, *_HEADLINE)))
-
-
-def ranking_table(results: Results, metrics: Sequence[str]) -> Table:
-    def line(row: RowResult) -> list[Cell]:
-        scores = (
-            score_cell(name, row.metrics[name], strong=name == metrics[0] and bool(row.tied_with_best))
-            for name in metrics
-        )
-        place = Cell(str(row.rank or ""))
-        return [place, name_cell(row), _standing(row, results), *scores, *_cost_cells(row)]
-
-    return Table(
-        ["#", "Method", "Standing", *(TITLES[name] for name in metrics), "Params", "FLOPs (MACs)"],
-        [line(row) for row in results.scored if not row.record.control],
-        [line(row) for row in with_metric(results, *metrics) if row.record.control],
-        text_columns=3,
-    )
+def ranked_rows(results: Results, metrics: Sequence[str]) -> list[RowResult]:
+    """Every method that ran, and the controls that have one of these scores."""
+    scored = with_metric(results, *metrics)
+    return [row for row in results.scored if not row.record.control or row in scored]
 
 
 def ranking(results: Results) -> Iterator[Section]:
-    if results.scored:
-        table = ranking_table(results, headline_metrics(results))
+    metrics = list(dict.fromkeys((results.run.options.rank_by, *_HEADLINE)))
+
+    def line(row: RowResult) -> list[Cell]:
+        first = score_cell(metrics[0], row.metrics[metrics[0]], strong=bool(row.tied_with_best))
+        others = (score_cell(name, row.metrics[name]) for name in metrics[1:])
+        name = Cell(row.name, "; ".join(_remarks(row, results)))
+        return [
+            Cell(str(row.rank or "")),
+            name,
+            first,
+            *others,
+            Cell(count(row.params)),
+            Cell(count(row.macs)),
+        ]
+
+    if rows := ranked_rows(results, metrics):
+        header = ["", "Method", *(TITLES[name] for name in metrics), "Params", "FLOPs (MACs)"]
+        methods, controls = (
+            [line(row) for row in rows if row.record.control == side] for side in (False, True)
+        )
         text = [_how_ranked(results), *filter(None, [seeds_sentence(results)])]
-        yield Section("Ranking", text, [table], ["intervals"])
+        yield Section("Ranking", text, [Table(header, methods, controls, text_columns=2)], ["intervals"])
 
 
 def seeds_sentence(results: Results) -> str:
@@ -103,7 +108,7 @@ def per_class(results: Results) -> Iterator[Section]:
     first = "auroc" if results.run.truth.multilabel and with_metric(results, "auroc") else "recall"
     for metric in dict.fromkeys((first, "recall", "precision", "specificity", "f1", "auroc", "aupr")):
         if rows := with_metric(results, "auroc" if metric in ("auroc", "aupr") else "accuracy"):
-            tables = wide_tables(metric, titles, rows, lambda row, name, m=metric: row.per_class[name][m])  # type: ignore[misc]
+            tables = wide_tables(metric, titles, rows, lambda row, name: row.per_class[name])
             text = ["In brackets: the class's number of test samples."] if metric == first else []
             plots = ["confusion"] if metric == first else []
             yield Section(f"{TITLES[metric]} by class", text, tables, plots, folded=metric != first)
@@ -113,8 +118,8 @@ def operating_points(results: Results) -> Iterator[Section]:
     if rows := with_metric(results, *OPERATING):
         whose = f"For {results.positive}." if results.positive else "Means over the classes."
         text = (
-            f"{whose} Each threshold gave 90% or 95% specificity on validation data; beside the sensitivity is "
-            "the specificity that it reached on test data."
+            f"{whose} Each threshold gave 90% or 95% specificity on validation data; beside the sensitivity "
+            "is the specificity that it reached on test data."
         )
         yield Section("Operating points", [text], [_metric_table(OPERATING, rows)])
     yield Section("Curves", plots=["roc", "precision-recall"])
@@ -144,10 +149,10 @@ def localisation(results: Results) -> Iterator[Section]:
 
     regions, grid = results.run.truth.regions.take(results.tested), results.run.options.grid
     text = (
-        f"Heat maps on a {grid} x {grid} grid, over {counted(regions.annotated.sum(), 'annotated test image')}, "
-        f"{regions.marked.sum():,} of them with a region; sorted by patch AU-PR. Mean Jaccard and the peak are "
-        "over the images with a region, and the rest pool all. Probabilities are cut at 0.5, and other maps "
-        "where patch F1 was best on validation data."
+        f"Heat maps on a {grid} x {grid} grid, sorted by patch AU-PR. Annotated test images: "
+        f"{regions.annotated.sum():,}, and {regions.marked.sum():,} have a region. Mean Jaccard and the peak "
+        "are over those with a region, and the other scores pool all. Probabilities are cut at 0.5, and "
+        "other maps where patch F1 was best on validation data."
     )
     yield Section("Localisation", [text], [table(None)])
     for name in rows[0].localisation_per_class:
@@ -159,23 +164,23 @@ def _metric_table(metrics: Sequence[str], rows: Sequence[RowResult]) -> Table:
     return row_table(header, rows, lambda row: (score_cell(name, row.metrics[name]) for name in metrics))
 
 
-def _cost_cells(row: RowResult) -> tuple[Cell, Cell]:
-    return Cell(count(row.params)), Cell(count(row.macs))
-
-
-def _standing(row: RowResult, results: Results) -> Cell:
-    if row.rank is None:
-        return Cell("" if row.record.control else "unranked")
-    standing = "leader" if row.name == results.leader else "tied" if row.tied_with_best else "behind"
-    return Cell(standing, "not above controls" if row.beats_controls is False else "")
+def _remarks(row: RowResult, results: Results) -> Iterator[str]:
+    if row.record.submitted:
+        yield "submitted"
+    if row.tied_with_best:
+        yield "leader" if row.name == results.leader else "tied with the leader"
+    if row.beats_controls is False:
+        yield "not above controls"
+    if row.rank is None and not row.record.control:
+        yield "unranked"
 
 
 def _how_ranked(results: Results) -> str:
     unit = "patients" if results.run.has_patients else "samples"
     metric = in_sentence(results.run.options.rank_by)
     text = (
-        f"Ranked by {metric}. Each score has its 95% interval over {unit}. Rates are in percent, and averages "
-        "over classes are macro."
+        f"Ranked by {metric}. Each score has its 95% interval over {unit}. Rates are in percent, and "
+        "averages over classes are macro."
     )
     if any(row.rank and row.name != results.leader for row in results.rows):
         text += " A tied row cannot be told from the leader by a paired bootstrap corrected over all pairs."
@@ -184,7 +189,7 @@ def _how_ranked(results: Results) -> str:
     if any(row.rank is None and not row.record.control for row in results.scored):
         text += f" An unranked row gives no {metric}."
     if results.best_control:
-        text += " Controls show what can be scored without reading the anatomy."
+        text += " Controls show what chance and shortcuts alone can score."
     if any(row.record.submitted for row in results.scored):
-        text += " Submitted predictions were made by another tool: nothing here shows what it was trained on."
+        text += " Submitted predictions come from another tool, whose training data cannot be checked."
     return text

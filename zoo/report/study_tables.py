@@ -52,9 +52,9 @@ def against(results: Results) -> Iterator[Section]:
 
     header = [f"{TITLES[metric]}, mean ± SD over seeds", "Seeds", "Difference", "p (Holm)"]
     text = (
-        f"Each row less {results.against}, paired over patients. Each 95% interval is for its one comparison; the "
-        "two-sided p-values are corrected for all in the table. They hold only if the reference was named "
-        "before the scores were seen."
+        f"Each row less {results.against}, paired over patients. Each 95% interval is for its one "
+        "comparison; the two-sided p-values are corrected for all in the table. They hold only if the "
+        "reference was named before the scores were seen."
     )
     yield Section(
         f"Against {results.against}", [text], [row_table(header, with_metric(results, metric), cells)]
@@ -86,8 +86,8 @@ def tuning(results: Results) -> Iterator[Section]:
         yield Cell(str(math.prod(map(len, grid.values()))))
 
     text = (
-        f"In each fold every setting was trained with the first seed and compared by "
-        f"{in_sentence(results.run.options.rank_by)} on validation data. Only the winner was scored on test data."
+        "In each fold every setting was trained with the first seed, and compared on validation data by "
+        f"{in_sentence(results.run.options.rank_by)}. Only the winner was scored on test data."
     )
     if untuned := [row.name for row in results.scored if not row.record.grid and not row.record.control]:
         text += f" Not tuned here: {', '.join(untuned)}."
@@ -146,14 +146,14 @@ def _external(results: Results, external: External) -> Section:
 
 def _subgroups(results: Results, column: str, metric: str) -> Section:
     groups, unit = results.subgroups[column], "patient" if results.run.has_patients else "sample"
-    titles = {group.name: f"{group.name} ({counted(group.patients, unit)})" for group in groups}
+    titles = {group.name: f"{group.name}: {counted(group.patients, unit)}" for group in groups}
     rows, first = with_metric(results, metric), metric == results.run.options.rank_by
-    tables = wide_tables(metric, titles, rows, lambda row, name: row.subgroups[column][name][metric])
+    tables = wide_tables(metric, titles, rows, lambda row, name: row.subgroups[column][name])
     text = []
     if first and POOLED in titles:
         text.append(
-            f"So that no one is named, values with under {FEWEST_PATIENTS} {unit}s are pooled, as are those beyond "
-            f"the {MOST_SUBGROUPS} largest, and a pool of under {FEWEST_PATIENTS} is not scored."
+            f"So that no one is named, values with under {FEWEST_PATIENTS} {unit}s are pooled, as are those "
+            f"beyond the {MOST_SUBGROUPS} largest, and a pool of under {FEWEST_PATIENTS} is not scored."
         )
         if not results.run.has_patients:
             text[0] += " Without patient ids, a column that may itself be an id is pooled whole."

@@ -1,51 +1,59 @@
 """The board in short, for the end of a run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from zoo.report.cells import Cell, in_sentence, number
+from zoo.report.cells import TITLES, count, in_sentence, number, score_cell
 from zoo.report.markdown import one_line
 from zoo.report.results import Results
-from zoo.report.score_tables import ranking_table, seeds_sentence
+from zoo.report.score_tables import ranked_rows, seeds_sentence
 
 
 def summary_table(results: Results) -> RenderableType:
-    """The ranking, the rows that did not run, and the findings. It fits 80 columns."""
-    rank_by = results.run.options.rank_by
-    metrics = list(dict.fromkeys((rank_by, "accuracy", "auroc", "f1")))[:2]
-    content = ranking_table(results, metrics)
+    """The ranking, the rows that did not run, and the findings. Names go in as `Text`, never as markup."""
+    parts: list[RenderableType] = []
+    if results.scored:
+        parts += [_ranking(results), *(Text(one_line(line)) for line in _remarks(results))]
+    unscored = [row.record for row in results.rows if row.status != "ok"]
+    parts += [Text(one_line(f"{row.name} {row.status}: {row.reason}"), "red") for row in unscored]
+    parts += [Text(one_line(line), "yellow") for line in (*results.run.warnings, *results.findings)]
+    return Group(*parts)
+
+
+def _ranking(results: Results) -> Table:
+    first = results.run.options.rank_by
+    second = "auroc" if first == "accuracy" else "accuracy"
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
-    for index, title in enumerate(content.header):
-        table.add_column(title, justify="left" if index < content.text_columns else "right", overflow="fold")
-    for row in content.rows:
-        table.add_row(*_texts(row))
-    table.add_section()
-    for row in content.controls:
-        table.add_row(*_texts(row), style="dim")
-    lines = [f"Ranked by {in_sentence(rank_by)}, with its 95% interval. {seeds_sentence(results)}"]
+    table.add_column()
+    table.add_column("Method", overflow="fold")
+    for title in (TITLES[first], TITLES[second], "Params", "FLOPs (MACs)"):
+        table.add_column(title, justify="right", no_wrap=True)
+    for row in ranked_rows(results, (first, second)):
+        score = score_cell(first, row.metrics[first])
+        table.add_row(
+            f"{row.rank or ''}{'*' if row.tied_with_best else ''}",
+            Text(one_line(row.name) + (" (submitted)" if row.record.submitted else "")),
+            f"{score.text} ({score.detail})" if score.detail else score.text,
+            number(second, row.metrics[second].value),
+            *(count(cost) for cost in (row.params, row.macs)),
+            style="dim" if row.record.control else "",
+        )
+    return table
+
+
+def _remarks(results: Results) -> Iterator[str]:
+    if results.leader:
+        metric = in_sentence(results.run.options.rank_by)
+        yield f"Ranked by {metric}, with its 95% interval; * is the leader, or tied with it."
+        yield seeds_sentence(results)
     if weak := [row.name for row in results.rows if row.beats_controls is False]:
-        lines.append(f"Not clearly better than {results.best_control}: {', '.join(weak)}.")
+        yield f"Not clearly better than {results.best_control}: {', '.join(weak)}."
     if results.positive:
-        lines.append(f"The positive class is {results.positive}.")
-    if located := [(row.name, row.localisation["aupr"].value) for row in results.rows if row.localisation]:
-        scores = ", ".join(f"{name} {number('aupr', value)}" for name, value in located)
-        lines.append(f"Patch AU-PR: {scores}.")
-    unscored = [f"{row.name} {row.status}: {row.record.reason}" for row in results.rows if row.status != "ok"]
-    return Group(
-        *([table, *(Text(one_line(line)) for line in lines)] if results.scored else []),
-        *(Text(one_line(line), "red") for line in unscored),
-        *(Text(one_line(line), "yellow") for line in (*results.run.warnings, *results.findings)),
-    )
-
-
-def _texts(row: Sequence[Cell]) -> list[Text]:
-    """As `Text`, so that no name is read as rich's markup. Only the name and first score keep their detail."""
-    texts = [Text(one_line(cell.text), "bold" if cell.strong else "") for cell in row]
-    for index in (1, 3):
-        if row[index].detail:
-            texts[index].append(f" ({row[index].detail})", "dim")
-    return texts
+        yield f"The positive class is {results.positive}."
+    located = [(row.name, row.localisation["aupr"].value) for row in results.rows if row.localisation]
+    if located:
+        yield "Patch AU-PR: " + ", ".join(f"{name} {number('aupr', value)}" for name, value in located) + "."

@@ -171,7 +171,7 @@ class _Scorer:
         ranked = np.take_along_axis(self.present, np.argsort(scores, axis=1, kind="stable")[:, ::-1], axis=1)
         for k in TOP:
             if k < scores.shape[1]:
-                hits = self.resamples.sums(ranked[:, :k].any(axis=1))
+                hits = self.resamples.sums(ranked[:, :k].sum(axis=1))
                 self.overall[f"top_{k}"] = Draws(ratio(hits, self.positives.sum(axis=0)), self.everyone)
 
     def add_calibration(self, chances: np.ndarray) -> None:

@@ -38,7 +38,7 @@ class _Noise:
 def clear_wins(rows: Mapping[str, Draws], controls: frozenset[str] = frozenset()) -> set[tuple[str, str]]:
     """The (better, worse) pairs, with a 5% chance in all of any that is false.
 
-    The data picks the leader, so the bar is the largest standardised error over every pair, not only its pairs.
+    The data picks the leader, so the bar is the largest standardised error over every pair of rows.
     """
     names = sorted(rows)
     pairs = list(itertools.combinations(names, 2))

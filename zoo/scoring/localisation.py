@@ -32,7 +32,7 @@ class Lesions:
         coverage = np.zeros((len(regions), grid * grid), np.float32)
         centres = np.zeros(coverage.shape, bool)
         middles = ((np.arange(grid) + 0.5) * MASK_SIZE / grid).astype(int)
-        for index in np.flatnonzero(regions.marked):
+        for index in np.flatnonzero(regions.marked).tolist():
             pixels = regions.planes(index, MASK_SIZE).max(axis=0)
             coverage[index] = resample(pixels, grid).ravel()
             centres[index] = pixels[np.ix_(middles, middles)].ravel() >= 0.5

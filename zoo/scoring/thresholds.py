@@ -30,7 +30,7 @@ def best_f1_thresholds(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
             thresholds[index] = 0.5 if ((column >= 0) & (column <= 1)).all() else NEVER
             continue
         steps, true, false = sweep(truth[known] == 1, column[known])
-        best = np.argmax(true / (true + false + true[-1]))
+        best = int(np.argmax(true / (true + false + true[-1])))
         below = steps[min(best + 1, len(steps) - 1)]
         midway = (steps[best] + below) / 2
         thresholds[index] = midway if midway > below else steps[best]

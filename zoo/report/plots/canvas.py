@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -72,7 +73,7 @@ def panels(
 
 def name_axes(axes: Axes, x: str, y: str, left: float = 0.42, below: float = 0.27) -> None:
     """At fixed distances in inches, which spares matplotlib from measuring every tick."""
-    width, height = axes.bbox.size / axes.figure.dpi
+    width, height = np.divide(axes.bbox.size, axes.figure.dpi)
     axes.set(xlabel=x, ylabel=y)
     axes.xaxis.set_label_coords(0.5, -below / height)
     axes.yaxis.set_label_coords(-left / width, 0.5)

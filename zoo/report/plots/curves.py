@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -24,7 +25,7 @@ class _Line:
     scores: np.ndarray
     probabilities: bool
     colour: str
-    dashes: str = "-"
+    dashes: Literal["-", "--"] = "-"
 
 
 def roc(results: Results) -> Figure | None:
@@ -48,7 +49,7 @@ def reliability_curves(results: Results) -> Figure | None:
     if not (lines := [line for line in _lines(results) if line.probabilities and line.colour != GREY]):
         return None
     labels, multilabel = results.run.truth.labels[results.tested], results.run.truth.multilabel
-    title = f"Bins of {_FEWEST_IN_BIN} or more samples"
+    title = f"First seed; bins of {_FEWEST_IN_BIN} or more samples"
     figure, (axes,) = panels(1, (2.8, 2.8), right=_legend_width(lines), title=title)
     axes.plot([0, 1], [0, 1], ":", color=GREY, linewidth=0.8)
     for line in lines:

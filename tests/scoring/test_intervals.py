@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from tests.scoring.simulation import draw_patients, shift, true_average_precision
+from zoo.scoring.classification import Answers, Labels, score_labels
+from zoo.scoring.intervals import Draws, Estimate, estimate, over_seeds
+from zoo.scoring.resamples import Resamples
+
+
+def coverage(samples, positives, auroc, runs, resamples):
+    """The share of intervals that hold the truth, for each metric."""
+    random = np.random.default_rng([samples, positives, runs])
+    areas = [true_average_precision(auroc, share) for share in (positives / samples, 1 - positives / samples)]
+    truths = {"auroc": auroc, "aupr": np.mean(areas), "accuracy": stats.norm.cdf(shift(auroc) / 2)}
+    truths["positive class's aupr"] = areas[0]
+    covered = dict.fromkeys(truths, 0)
+    for run in range(runs):
+        patients = draw_patients(samples, positives, random)
+        scores = patients.scores(auroc, random)[:, None] * [1, -1]
+        labels = np.stack([patients.positive, ~patients.positive], axis=1).astype(np.int8)
+        truth = Labels(labels, False, Resamples.draw(patients.groups, resamples, run))
+        result = score_labels(truth, Answers(scores, scores > 0))
+        draws = {**result.overall, "positive class's aupr": result.per_class["aupr"][0]}
+        for name, value in truths.items():
+            interval = estimate(draws[name])
+            covered[name] += interval.low <= value <= interval.high
+    return {name: round(float(hits / runs), 3) for name, hits in covered.items()}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("samples", "positives", "auroc", "least", "most"),
+    [
+        (200, 60, 0.85, 0.92, 0.98),
+        (600, 180, 0.85, 0.92, 0.98),
+        (200, 10, 0.85, 0.90, 1),
+        (600, 10, 0.85, 0.90, 1),
+        (200, 60, 0.98, 0.90, 1),
+        (600, 180, 0.98, 0.90, 1),
+    ],
+)
+def test_intervals_cover_the_truth(samples, positives, auroc, least, most):
+    shares = coverage(samples, positives, auroc, runs=1500, resamples=1000)
+    print(samples, positives, auroc, shares)
+    assert all(least <= share <= most for share in shares.values()), shares
+
+
+@pytest.mark.parametrize(("positives", "auroc", "most"), [(60, 0.85, 0.99), (10, 0.85, 1), (60, 0.98, 1)])
+def test_intervals_cover_the_truth_in_short(positives, auroc, most):
+    shares = coverage(200, positives, auroc, runs=300, resamples=250)
+    assert all(0.89 <= share <= most for share in shares.values()), shares
+
+
+def test_a_perfect_score_has_an_interval():
+    # Wilson's lower limit for n successes in n is n / (n + t²), and t is 2.045 for 30 patients.
+    assert estimate(Draws(np.ones(1001), 30)) == Estimate(1, pytest.approx(30 / (30 + 2.045**2), abs=1e-4), 1)
+    assert estimate(Draws(np.zeros(1001), 30)).high == pytest.approx(0.122, abs=1e-3)
+
+
+@pytest.mark.parametrize("copies", [1, 5])
+def test_the_interval_is_wilsons_over_patients_however_many_images_each_has(copies):
+    groups = np.repeat(np.arange(400), copies)
+    resamples = Resamples.draw(groups, 4000)
+    interval = estimate(Draws(resamples.sums(groups < 320) / len(groups), 400))
+    expected = stats.binomtest(320, 400).proportion_ci(method="wilson")
+    assert (interval.low, interval.high) == pytest.approx(expected, abs=0.002)
+
+
+def test_seeds_add_their_variance():
+    noise = np.r_[0, np.random.default_rng(0).normal(0, 0.002, 1000)]
+    interval = estimate(over_seeds([Draws(value + noise, 500) for value in (0.48, 0.5, 0.52)]))
+    assert interval.value == pytest.approx(0.5)
+    assert interval.high - 0.5 == pytest.approx(stats.t.ppf(0.975, 2) * 0.02 / np.sqrt(3), rel=0.1)
+
+
+def test_undefined_is_none():
+    assert estimate(Draws(np.full(1001, np.nan), 0)) == Estimate(None, None, None)
