@@ -13,7 +13,7 @@ _BATCH = 256
 
 
 class Nearest(Control):
-    """A class's score is how much nearer its nearest member is than its nearest non-member."""
+    """A class scores by how much nearer its nearest member is than any other image, mirrored or not."""
 
     def fit(self, train: zoo.Examples, val: zoo.Examples, context: zoo.Context) -> None:
         # Stored by their set of labels, so that one pass finds the nearest of every set.
@@ -31,7 +31,8 @@ class Nearest(Control):
         scores = np.zeros((len(inputs), len(self.task.classes)))
         for batch in _batches(len(inputs)):
             thumbnails = _thumbnails(inputs, batch).astype(np.float32)
-            closeness = thumbnails @ known.T
+            mirrored = thumbnails.reshape(-1, SIDE, SIDE)[:, :, ::-1].reshape(thumbnails.shape)
+            closeness = np.maximum(thumbnails @ known.T, mirrored @ known.T)
             closeness -= half_squares
             closest = np.maximum.reduceat(closeness, self.arrays["starts"], axis=1).astype(float)
             distances = np.sqrt(np.vecdot(thumbnails, thumbnails)[:, None] - 2 * closest)

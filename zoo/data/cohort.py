@@ -127,9 +127,16 @@ def assemble_external(cohort: Cohort, dataset: Dataset, prepared: Prepared) -> C
             "sample. Give --external other data."
         )
     roles = np.where(leaks, "excluded", "test").astype(ROLE)
-    note = f"Copies of training or validation images left out: {leaks.sum():,} of {len(leaks):,} samples."
+    notes = [f"Copies of training or validation images left out: {leaks.sum():,} of {len(leaks):,} samples."]
+    # Two hospitals may both number their patients from 1, so an equal id alone removes nothing.
+    namesakes = ~leaks & (external.patients != "") & np.isin(external.patients, cohort.patients[seen])
+    if namesakes.any():
+        notes.append(
+            f"Samples with a patient id that training or validation also has: {namesakes.sum():,}. "
+            "If those are the same people, this is no external test."
+        )
     name = digest(prepared.keys, roles)
-    return replace(external, split=Split(roles[None], np.where(leaks, "test", ""), name, (note,)))
+    return replace(external, split=Split(roles[None], np.where(leaks, "test", ""), name, tuple(notes)))
 
 
 def _unsplit(dataset: Dataset, prepared: Prepared, group_copies: bool, progress: Progress) -> Cohort:

@@ -8,8 +8,9 @@ import numpy as np
 from zoo.contract.progress import Progress
 from zoo.data.copies.detail import centres, unit, warp
 
-NEIGHBOURS = 3
-LARGEST_CROP = 0.06
+_FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS, _PAIRS = 3, 6, 120_000
+"""Three neighbours find slight crops. Small data sets can afford more, which also find some deep ones."""
+_LARGEST_CROP = 0.06
 """Of a side."""
 _FREQUENCIES = 20
 _DIMENSIONS = 64
@@ -31,7 +32,7 @@ class Describer:
         """Keep the directions in which these images differ more from each other than from their crops."""
         random = np.random.default_rng(0)
         originals = thumbnails[np.arange(_CROPS) % len(thumbnails)].astype(np.float32)
-        before, after = random.uniform(0, LARGEST_CROP, (2, _CROPS, 2))
+        before, after = random.uniform(0, _LARGEST_CROP, (2, _CROPS, 2))
         frames = np.stack([before - after, -before - after], axis=2).reshape(_CROPS, 4)
         spectra, cropped = _spectra(originals), _spectra(warp(originals, frames))
         return cls(np.stack([_steady_directions(*half) for half in zip(spectra, cropped, strict=True)]))
@@ -73,7 +74,8 @@ def nearest(
     `barred` is (queries, 2): the range of references that each may not match.
     """
     even, odd = np.ascontiguousarray(references.transpose(1, 0, 2))
-    best = np.zeros((len(queries), NEIGHBOURS), np.float32)
+    neighbours = np.clip(_PAIRS // len(queries), _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS)
+    best = np.zeros((len(queries), neighbours), np.float32)
     matches = np.full(best.shape, -1)
     for top in range(0, len(queries), _QUERY_BLOCK):
         progress("Searching for copies", min(top + _QUERY_BLOCK, len(queries)), len(queries))

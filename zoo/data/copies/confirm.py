@@ -17,15 +17,16 @@ class Level:
     finest: float
     coarsest: float
     """The band of detail, as two blurs in pixels."""
+    floor: float
     least: tuple[float, ...]
     """The correlation that a pair needs after each step of alignment."""
 
     def details(self, images: np.ndarray) -> np.ndarray:
-        return detail(shrink(images, self.size), self.finest, self.coarsest)
+        return detail(shrink(images, self.size), self.finest, self.coarsest, self.floor)
 
 
-COARSE = Level(32, 0.7, 2.5, (0.5, 0.7, 0.8))
-FINER = (Level(64, 0.7, 2.0, (0.65, 0.8)), Level(128, 0.8, 2.0, (0.8,)))
+COARSE = Level(32, 0.7, 2.5, 0.1, (0.45, 0.65, 0.75, 0.8))
+FINER = (Level(64, 0.6, 1.2, 0.03, (0.6, 0.76)), Level(128, 0.8, 1.3, 0.02, (0.7,)))
 
 
 def thumbnails(images: np.ndarray) -> np.ndarray:

@@ -6,8 +6,6 @@ import numpy as np
 
 _STEPS = 32
 """Positions between two pixels that a warp tells apart."""
-_FLOOR = 0.1
-"""Detail under this share of an image's mean energy is not amplified: it is mostly compression noise."""
 
 
 def shrink(images: np.ndarray, size: int) -> np.ndarray:
@@ -17,11 +15,14 @@ def shrink(images: np.ndarray, size: int) -> np.ndarray:
     return np.divide(sum(rows[:, :, offset::factor] for offset in range(factor)), np.float32(factor**2))
 
 
-def detail(images: np.ndarray, finest: float, coarsest: float) -> np.ndarray:
-    """What lies between two blurs, with the contrast evened out, so that no edge or letter dominates."""
+def detail(images: np.ndarray, finest: float, coarsest: float, floor: float) -> np.ndarray:
+    """What lies between two blurs, with the contrast evened out, so that no outline or letter dominates.
+
+    Detail under `floor` of an image's mean energy is not amplified: it is mostly compression noise.
+    """
     band = _blur(images, finest) - _blur(images, coarsest)
-    energy = _blur(band * band, 1.5 * coarsest)
-    energy += _FLOOR * energy.mean(axis=(1, 2), keepdims=True) + 1e-3
+    energy = _blur(band * band, 1.25 * coarsest)
+    energy += floor * energy.mean(axis=(1, 2), keepdims=True) + 1e-3
     return band / np.sqrt(energy, out=energy)
 
 

@@ -1,13 +1,18 @@
 """The search for near copies: describe every image, shortlist its neighbours, confirm each on fine detail."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from zoo.contract.examples import Inputs
 from zoo.contract.progress import Progress
 from zoo.data.copies.candidates import Describer, nearest
 from zoo.data.copies.confirm import confirm, thumbnails
+from zoo.data.pixels.stocking import usable_cores
 
 _BATCH = 64
+_MOST_THREADS = 8
 _LEARNT_FROM = 1000
 
 
@@ -24,13 +29,19 @@ def near_copies(
     query, reference, mirrored = nearest(
         described if ours is theirs else _describe(describer, ours), described, barred, progress
     )
-    likeness = np.zeros(len(query), np.float32)
-    for batch in _batches(len(query)):
-        progress("Confirming copies", batch.start, len(query))
+
+    def confirm_batch(batch: slice) -> np.ndarray:
         one, other = query[batch], reference[batch]
-        images = queries.take(one), references.take(other)
-        likeness[batch] = confirm((ours[one], theirs[other]), images, mirrored[batch])
-    progress("Confirming copies", len(query), len(query))
+        return confirm(
+            (ours[one], theirs[other]), (queries.take(one), references.take(other)), mirrored[batch]
+        )
+
+    likeness, batches = np.zeros(len(query), np.float32), _batches(len(query))
+    # These products are too small for BLAS to share out, so the cores take a batch each.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
+        for batch, confirmed in zip(batches, pool.map(confirm_batch, batches), strict=True):
+            likeness[batch] = confirmed
+            progress("Confirming copies", min(batch.stop, len(query)), len(query))
     return query[likeness > 0], reference[likeness > 0], likeness[likeness > 0]
 
 

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.data.copies.planting import CHANGES, chest, crop, jpeg, near_copy, write_data
+from zoo.data import copies
+from zoo.data.cache import prepare
+from zoo.data.copies import find_copies, find_copies_between
+from zoo.data.copies.candidates import nearest
+from zoo.data.grouping import join
+
+
+def pairs(found):
+    return set(zip(found.first.tolist(), found.second.tolist(), strict=True))
+
+
+def pairs_in(folder, images):
+    return pairs(find_copies(write_data(folder, images)[1]))
+
+
+def test_each_kind_of_copy_is_found_and_look_alikes_are_not(tmp_path):
+    random = np.random.default_rng(0)
+    originals = [chest(seed, 256) for seed in range(30)]
+    planted = [change(image, random) for change, image in zip(CHANGES, originals, strict=False)]
+    planted += [near_copy(image, random) for image in originals[6:20]]
+    assert pairs_in(tmp_path, originals + planted) == {(number, 30 + number) for number in range(20)}
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_the_smallest_data_sets(tmp_path, count):
+    images = [chest(0), crop(chest(0), np.random.default_rng(0))]
+    assert len(pairs_in(tmp_path, images[:count])) == count - 1
+
+
+def test_many_copies_of_one_image_make_one_group(tmp_path):
+    random = np.random.default_rng(1)
+    images = [near_copy(chest(number % 2, 256), random) for number in range(40)]
+    found = find_copies(write_data(tmp_path, images)[1])
+    assert join(40, found.first, found.second).tolist() == [0, 1] * 20
+
+
+def test_file_order_changes_nothing(tmp_path):
+    random = np.random.default_rng(2)
+    images = [near_copy(chest(number % 3, 256), random) for number in range(30)]
+    backwards = pairs_in(tmp_path / "b", images[::-1])
+    assert pairs_in(tmp_path / "a", images) == {(29 - second, 29 - first) for first, second in backwards}
+
+
+def test_blank_images_are_copies_of_nothing(tmp_path):
+    images = [Image.new("L", (64, 64), grey) for grey in (0, 0, 255)] + [chest(0), chest(0)]
+    found = find_copies(write_data(tmp_path, images)[1])
+    assert pairs(found) == {(3, 4)}
+    assert found.blank.tolist() == [0, 1, 2]
+
+
+def test_tiny_images_count_only_as_exact_copies(tmp_path):
+    images = [chest(seed).resize((8, 8)) for seed in (0, 1, 2, 3, 0)]
+    assert pairs_in(tmp_path, images) == {(0, 4)}
+
+
+def test_a_trimmed_and_reencoded_scan_is_a_copy(tmp_path):
+    random = np.random.default_rng(3)
+    scans = [[chest(10 * scan + position) for position in range(9)] for scan in range(4)]
+    scans.append([jpeg(image, random) for image in scans[1][:3]])
+    assert pairs_in(tmp_path, scans) == {(1, 4)}
+
+
+def test_a_slice_of_a_scan_is_found_from_either_side(tmp_path):
+    scans = [[chest(10 * scan + position) for position in range(5)] for scan in range(3)]
+    _, of_scans = write_data(tmp_path / "scans", scans)
+    _, of_images = write_data(tmp_path / "images", [chest(99), jpeg(scans[2][0], np.random.default_rng(4))])
+    assert pairs(find_copies_between(of_scans, of_images)) == {(2, 1)}
+    assert pairs(find_copies_between(of_images, of_scans)) == {(1, 2)}
+
+
+def test_a_second_run_searches_nothing_even_at_other_sizes(tmp_path, monkeypatch):
+    dataset, prepared = write_data(tmp_path, [chest(0), chest(1), crop(chest(0), np.random.default_rng(0))])
+    assert pairs(find_copies(prepared)) == {(0, 2)}
+    monkeypatch.delattr(copies, "near_copies")
+    assert pairs(find_copies(prepare(dataset.samples, [48]))) == {(0, 2)}
+
+
+def test_blocked_search_equals_the_plain_one():
+    vectors = np.random.default_rng(5).normal(size=(2300, 2, 16)).astype(np.float32)
+    barred = np.column_stack([np.arange(2300), np.full(2300, 2300)])
+    query, reference, mirrored = nearest(vectors, vectors, barred, lambda *_: None)
+    odd = vectors[:, 1] @ vectors[:, 1].T
+    similarity = np.tril(vectors[:, 0] @ vectors[:, 0].T + abs(odd), -1)
+    for row in (100, 2047, 2049, 2299):
+        assert set(reference[query == row]) == set(np.argsort(-similarity[row])[:6])
+    assert (mirrored == (odd[query, reference] < 0)).all()
