@@ -77,8 +77,9 @@ def test_numbers_tell_by_range_and_patient_codes_tell_nothing():
 def test_only_controls_surely_far_above_chance_are_findings():
     high = {"auroc": Estimate(0.85, 0.8, 0.9), "accuracy": Estimate(0.757, 0.7, 0.8)}
     lucky, undefined = {"auroc": Estimate(0.85, 0.4, 0.99)}, {"auroc": Estimate(None, None, None)}
-    (finding,) = control_findings(
-        {"control-border": high, "control-metadata": lucky, "control-nearest": high}
-    )
-    assert finding.startswith("The image border alone gives AU-ROC 0.850 (chance is 0.5) and 75.7% accuracy.")
+    controls = {"control-border": high, "control-metadata": lucky, "control-nearest": high}
+    (finding,) = control_findings(controls | {"control-majority": {"accuracy": Estimate(0.5, 0.4, 0.6)}})
+    assert finding.startswith("The image border alone gives AU-ROC 0.850 (chance is 0.5) and 75.7% accuracy")
+    (finding,) = control_findings(controls | {"control-majority": {"accuracy": Estimate(0.9, 0.8, 1)}})
+    assert "accuracy" not in finding
     assert control_findings({"control-border": undefined, "control-position": {}}) == ()

@@ -53,6 +53,7 @@ _SHORTCUTS = {
 def control_findings(controls: Mapping[str, Mapping[str, Estimate]]) -> tuple[str, ...]:
     """A finding for each control far above chance, given each control's metrics by the control's name."""
     findings = []
+    majority = controls.get("control-majority", {}).get("accuracy")
     for name, shortcut in _SHORTCUTS.items():
         metrics = controls.get(name, {})
         auroc, accuracy = metrics.get("auroc"), metrics.get("accuracy")
@@ -61,8 +62,9 @@ def control_findings(controls: Mapping[str, Mapping[str, Estimate]]) -> tuple[st
         if auroc.value < shortcut.least_value or auroc.low < shortcut.least_low:
             continue
         scores = f"AU-ROC {auroc.value:.3f} (chance is 0.5)"
-        if accuracy and accuracy.value is not None:
-            scores += f" and {accuracy.value:.1%} accuracy"
+        # With rare classes even a high accuracy says nothing, so it is given only beside the majority's.
+        if accuracy and majority and (accuracy.value or 0) > (majority.value or 1):
+            scores += f" and {accuracy.value:.1%} accuracy (the majority class gives {majority.value:.1%})"
         findings.append(f"{shortcut.subject} gives {scores}. {shortcut.advice}")
     return tuple(findings)
 
