@@ -53,8 +53,8 @@ def _refuse_other_images(given: Path, layout: LayoutSpec, root: Path) -> None:
         beside = [folder for folder in _subfolders(inner.parent) if folder != inner]
         if others := [folder for folder in beside if list_files(folder).images]:
             raise InputError(
-                f"{given} holds the {layout.name} data set in {root}, and images elsewhere:{listing(others)}\n"
-                "Give one folder as DATA; if the first holds only tables, give it with --labels."
+                f"{given} holds {layout.name} in {root}, and images elsewhere:{listing(others)}\n"
+                "Give one folder as DATA, and a folder of only tables with --labels."
             )
         inner = inner.parent
 

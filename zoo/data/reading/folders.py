@@ -188,11 +188,13 @@ def _lesion_masks(found: Listing) -> dict[str, Path]:
 def _refuse_several_data_sets(root: Path, tree: _Tree, homes: dict[str, _ClassFolder]) -> None:
     """Folders that each hold classes, or a split of their own, are not classes."""
     whole = [folder for folder in homes if tree.roles(tree.unwrap(folder))]
-    below = {
-        folder: frozenset(class_key(name_of(child)) for child in tree.children[folder]) for folder in homes
-    }
-    if not whole and len(homes) > 1 and all(len(names) > 1 and names & _HEALTHY for names in below.values()):
-        whole = list(homes)
+    below = {frozenset(class_key(name_of(child)) for child in tree.children[folder]) for folder in homes}
+    if not whole and len({home.label for home in homes.values()}) > 1 and min(map(len, below)) > 1:
+        # `SITE/train/CLASS` looks like `CLASS/train/PATIENT`, but each site has the same names below it.
+        parts = [folder for folder, home in homes.items() if name_of(folder) != home.label]
+        repeat = len(below) == 1 and any(name.isalpha() for names in below for name in names)
+        if (parts and repeat) or all(names & _HEALTHY for names in below):
+            whole = sorted(set(map(folder_of, parts))) or list(homes)
     if whole:
         raise InputError(
             f"{root} holds several data sets, not class folders. Give one of these as DATA, or merge them "

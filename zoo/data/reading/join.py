@@ -16,9 +16,10 @@ from zoo.data.reading.export import Headers, dicom_keyword
 from zoo.data.reading.found import Found
 from zoo.data.reading.locate import FileIndex
 from zoo.data.reading.manifest import NO_LABEL, labelled
-from zoo.data.reading.tables import DIGITS_A_SPREADSHEET_KEEPS, Table
+from zoo.data.reading.tables import Table
 from zoo.data.reading.walk import NOT_AN_IMAGE, folder_of, name_of, stem_of
 from zoo.data.reading.words import counted, fold, name_key
+from zoo.data.reading.workbooks import DIGITS_A_SPREADSHEET_KEEPS
 
 STEM, FOLDER = "stem", "folder"
 _NO_ROW = "no row in the label table"

@@ -1,6 +1,5 @@
 """Grouping files into scans: CT series, volumes and folders of numbered slices."""
 
-import posixpath
 import re
 import statistics
 from collections import Counter, defaultdict
@@ -60,7 +59,7 @@ def form_scans(found: Found, unit: Unit, headers: Headers) -> Dataset:
         stacks.append(_series(study, headers, set_aside))
     for folder in _grouped(pictures, lambda sample: folder_of(sample.id)):
         stacks.append(_numbered(folder, set_aside))
-    return _as_scans(dataset, stacks, set_aside, whole=apart)
+    return _as_scans(dataset, stacks, set_aside, whole={sample.id for sample in volumes})
 
 
 def stack_slices(dataset: Dataset) -> Dataset:
@@ -181,12 +180,19 @@ def _refuse_disagreement(slices: Sequence[Sample]) -> None:
         )
 
 
+def _common_folder(ids: Sequence[str]) -> str:
+    folder = folder_of(min(ids))
+    while folder and not max(ids).startswith(f"{folder}/"):
+        folder = folder_of(folder)
+    return folder
+
+
 def _as_scans(
     dataset: Dataset, stacks: Sequence[Sequence[Sample]], set_aside: Sequence[SetAside], whole: set[str]
 ) -> Dataset:
     """A scan's id is its folder, or its first file where the folder holds other scans too."""
     stacks = [stack for stack in stacks if stack]
-    folders = [posixpath.commonpath([folder_of(sample.id) for sample in stack]) for stack in stacks]
+    folders = [_common_folder([sample.id for sample in stack]) for stack in stacks]
     sharers = Counter(folders)
     scans = []
     for stack, folder in zip(stacks, folders, strict=True):

@@ -5,8 +5,6 @@ import io
 import itertools
 import re
 import unicodedata
-import warnings
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,9 +13,9 @@ from typing import TypeVar
 
 from zoo.contract.errors import InputError, suggestion
 from zoo.data.reading.words import name_key
+from zoo.data.reading.workbooks import read_sheets
 
 _ROWS_ABOVE_HEADER = 50
-DIGITS_A_SPREADSHEET_KEEPS = 15
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\u200b\u200e\u200f\ufeff]")
 
 Value = TypeVar("Value")
@@ -77,7 +75,7 @@ def read_table(path: Path, expected: Iterable[str]) -> Table:
     keys = set(map(name_key, expected))
     is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
     with _opening(path):
-        lines = _workbook_lines(path, keys) if is_workbook else _text_lines(path, keys)
+        lines = _best_sheet(path, keys) if is_workbook else _text_lines(path, keys)
     lines = [(number, cells) for number, raw in lines if any(cells := [_clean(cell) for cell in raw])]
     if not lines:
         raise InputError(f"{path} is empty.")
@@ -155,22 +153,8 @@ def _text_lines(path: Path, keys: set[str]) -> list[_Line]:
     return lines
 
 
-def _workbook_lines(path: Path, keys: set[str]) -> list[_Line]:
-    import openpyxl
-
-    try:
-        with warnings.catch_warnings(action="ignore"):  # They concern styles and extensions, not cells.
-            workbook = openpyxl.load_workbook(path, data_only=True)
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
-        raise InputError(f"{path} is not an xlsx workbook, or has a password. Save it again.") from error
-    sheets = {}
-    for sheet in workbook.worksheets:
-        if sheet.sheet_state == "visible":
-            rows = [[_cell_text(value) for value in row] for row in sheet.iter_rows(values_only=True)]
-            for merged in sheet.merged_cells.ranges:  # A patient's cell often spans that patient's rows.
-                for row in rows[merged.min_row : merged.max_row]:
-                    row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
-            sheets[sheet.title] = list(enumerate(rows, 1))
+def _best_sheet(path: Path, keys: set[str]) -> list[_Line]:
+    sheets = {title: list(enumerate(rows, 1)) for title, rows in read_sheets(path).items()}
     fits = {title: _best_header(lines, keys)[0][0] for title, lines in sheets.items()}
     best = [title for title, fit in fits.items() if fit == max(fits.values())]
     if len(best) > 1 and fits[best[0]]:
@@ -179,11 +163,3 @@ def _workbook_lines(path: Path, keys: set[str]) -> list[_Line]:
             "Join them in one sheet, or save the right one by itself."
         )
     return sheets[best[0]] if best else []
-
-
-def _cell_text(value: object) -> str:
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        if abs(value) >= 10**DIGITS_A_SPREADSHEET_KEEPS:
-            return f"{value:.14E}"  # Its last digits are lost, and this form says so.
-        return str(int(value)) if value == int(value) else str(value)
-    return "" if value is None else str(value)

@@ -1,0 +1,75 @@
+"""Reading and splitting a manifest, before any decoding: ten times the rows should cost ten times as much."""
+
+import argparse
+import io
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from zoo import Dataset, Source
+from zoo.data.reading import read_data
+from zoo.data.splits import Population, SplitOptions, split
+from zoo.storage.csv_text import write_csv
+
+CLASSES = ("covid", "normal", "opacity", "pneumonia")
+REPEATS = 3
+
+
+def write_manifest(folder: Path, rows: int) -> Path:
+    """Three images a patient, and a box on every other image."""
+    picture = io.BytesIO()
+    Image.new("L", (8, 8)).save(picture, "PNG")
+    lines = []
+    for row in range(rows):
+        path = folder / f"{row // 1000:03}" / f"{row:06}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(picture.getvalue())
+        box = (1, 2, 3, 4) if row % 2 else (None,) * 4
+        lines.append(
+            (path.relative_to(folder).as_posix(), CLASSES[row // 3 % 4], row // 3, "FM"[row // 3 % 2], *box)
+        )
+    write_csv(
+        folder / "manifest.csv", ("path", "label", "patient", "sex", "x", "y", "width", "height"), lines
+    )
+    return folder / "manifest.csv"
+
+
+def split_by_patient(dataset: Dataset) -> None:
+    """Random keys stand in for the hashes of the pixels."""
+    labels = np.array(
+        [[name in sample.labels for name in dataset.classes] for sample in dataset.samples], np.int8
+    )
+    groups = np.unique([sample.group or sample.id for sample in dataset.samples], return_inverse=True)[1]
+    keys = np.random.default_rng(0).integers(2**63, size=len(groups)).astype(np.uint64)
+    split(Population(dataset.classes, False, labels, groups, keys, np.full(len(groups), "")), SplitOptions())
+
+
+def seconds(manifest: Path) -> tuple[float, float]:
+    start = time.perf_counter()
+    dataset = read_data([Source(manifest)], [])
+    read = time.perf_counter()
+    split_by_patient(dataset)
+    return read - start, time.perf_counter() - read
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--small", action="store_true", help="a tenth of the rows")
+    sizes = (1_000, 10_000) if parser.parse_args().small else (10_000, 100_000)
+    print(
+        "| Manifest rows | Reading (s) | Splitting (s) | Both, against the first row |\n|---:|---:|---:|---:|"
+    )
+    totals = []
+    for rows in sizes:
+        with tempfile.TemporaryDirectory() as folder:
+            manifest = write_manifest(Path(folder), rows)
+            reading, splitting = min((seconds(manifest) for _ in range(REPEATS)), key=sum)
+        totals.append(reading + splitting)
+        print(f"| {rows:,} | {reading:.2f} | {splitting:.2f} | {totals[-1] / totals[0]:.1f}x |")
+
+
+if __name__ == "__main__":
+    main()
