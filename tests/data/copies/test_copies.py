@@ -87,5 +87,5 @@ def test_blocked_search_equals_the_plain_one():
     odd = vectors[:, 1] @ vectors[:, 1].T
     similarity = np.tril(vectors[:, 0] @ vectors[:, 0].T + abs(odd), -1)
     for row in (100, 2047, 2049, 2299):
-        assert set(reference[query == row]) == set(np.argsort(-similarity[row])[:6])
+        assert set(reference[query == row]) == set(np.argsort(-similarity[row])[:8])
     assert (mirrored == (odd[query, reference] < 0)).all()

@@ -8,7 +8,7 @@ import numpy as np
 from zoo.contract.progress import Progress
 from zoo.data.copies.detail import centres, unit, warp
 
-_FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS, _PAIRS = 3, 6, 120_000
+_FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS, _PAIRS = 3, 8, 120_000
 """Three neighbours find slight crops. Small data sets can afford more, which also find some deep ones."""
 _LARGEST_CROP = 0.06
 """Of a side."""

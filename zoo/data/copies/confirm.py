@@ -7,7 +7,7 @@ import numpy as np
 from zoo.contract.examples import Inputs
 from zoo.data.copies.detail import centres, detail, shrink, unit, warp
 
-_LARGEST_MOVE = 0.25
+_LARGEST_MOVE = 0.35
 _INT8_SCALE = 24
 
 
