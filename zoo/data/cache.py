@@ -7,7 +7,6 @@ pixels/VERSION/images/   for each size, one shelf of every image and slice decod
 ```
 """
 
-import errno
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -22,8 +21,8 @@ from zoo.contract.examples import Inputs
 from zoo.contract.progress import Progress, silent
 from zoo.contract.regions import MASK_SIZE, RegionSet
 from zoo.contract.samples import Regions, Sample, SetAside
-from zoo.data.pixels.boxes import unit_boxes
 from zoo.data.pixels.limits import Unreadable
+from zoo.data.pixels.placing import check_masks, unit_boxes
 from zoo.data.pixels.reading import count_slices
 from zoo.data.pixels.shelf import Shelf
 from zoo.data.pixels.squares import image_squares, mask_squares
@@ -96,12 +95,10 @@ def prepare(
     shelves = [Shelf(root / "images", size) for size in sorted({AUDIT_SIZE, *map(int, sizes)})]
     try:
         return _prepare(samples, root, shelves, parse_window(window), skip_unreadable, progress)
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS):
-            raise
+    except OSError as error:  # the data's own errors have become `Unreadable` by now
         raise InputError(
-            f"The pixel cache in {root} cannot be written: {error.strerror}. Make room there, or set "
-            "ZOO_HOME to another folder, and run the command again. What is decoded so far is kept."
+            f"The pixel cache in {root} cannot be written: {error.strerror or error}. Make room there, "
+            "or set ZOO_HOME to another folder, and run again. What is decoded so far is kept."
         ) from error
 
 
@@ -126,65 +123,63 @@ def _prepare(
 ) -> Prepared:
     files = [sample.files for sample in samples]
     stamps = stamp_files(files, str(window))
-    mask_shelf = Shelf(root / "masks", MASK_SIZE)
     (root / "sets").mkdir(parents=True, exist_ok=True)
     # A second run on the same files waits here and then finds them decoded. Runs on other files go on.
     with FileLock(root / "sets" / f"{digest(stamps)}.lock"):
         faults = stock(shelves, files, stamps, partial(image_squares, window=window), "Decoding", progress)
         images = shelves[0].find(stamps)
-        regions = [
-            one.regions if slices == 1 else None
-            for one, slices in zip(samples, images["slices"], strict=True)
-        ]
-        mask_stamps = np.zeros(len(samples), np.uint64)
-        mask_files = {index: [one.mask] for index, one in enumerate(regions) if one and one.mask}
-        mask_stamps[list(mask_files)] = wanted = stamp_files(list(mask_files.values()), "mask")
-        faults |= stock(
-            [mask_shelf],
-            list(mask_files.values()),
-            wanted,
-            lambda one, _: mask_squares(one[0]),
-            "Reading masks",
-            progress,
-        )
-    if faults and not skip_unreadable:
-        _refuse([fault for found in faults.values() for fault in found])
-
-    failed = [
+        is_scan = images["slices"] > 1
+        regions = [None if scan else sample.regions for sample, scan in zip(samples, is_scan, strict=True)]
+        mask_stamps, mask_faults = _stock_masks(root, regions, progress)
+    faults |= mask_faults
+    failures = [
         faults.get(image) or faults.get(mask)
         for image, mask in zip(stamps.tolist(), mask_stamps.tolist(), strict=True)
     ]
-    kept = np.flatnonzero([not found for found in failed])
-    if len(samples) and not len(kept):
-        raise InputError(f"None of the files can be read:{listing([found[0] for found in faults.values()])}")
+    kept = np.flatnonzero([not failure for failure in failures])
+    if faults and not (skip_unreadable and len(kept)):
+        lines = sorted({str(fault) for found in faults.values() for fault in found})
+        mend = (
+            "Replace them, or leave them out with --skip-unreadable."
+            if not skip_unreadable
+            else "None is left."
+        )
+        raise InputError(f"{len(lines):,} file(s) cannot be read:{listing(lines, len(lines))}\n{mend}")
+
     starts = {f"starts-{shelf.size}": shelf.find(stamps[kept])["start"] for shelf in shelves}
     folder = _write_set(
         root,
         {"kept": kept, **starts},
-        [samples[index].id for index in kept],
-        [regions[index] for index in kept],
+        [samples[index].id for index in kept.tolist()],
+        [regions[index] for index in kept.tolist()],
         images[kept],
-        mask_shelf.find(mask_stamps[kept]),
+        _mask_shelf(root).find(mask_stamps[kept]),
     )
     unreadable = tuple(
-        SetAside(sample.id, f"unreadable: {found[0].reason}")
-        for sample, found in zip(samples, failed, strict=True)
-        if found
+        SetAside(sample.id, f"unreadable: {failure[0].reason}")
+        for sample, failure in zip(samples, failures, strict=True)
+        if failure
     )
     unused = sum(
-        bool(one.regions and (one.regions.mask or one.regions.boxes))
-        for one, slices in zip(samples, images["slices"], strict=True)
-        if slices > 1
+        samples[index].regions not in (None, Regions()) for index in np.flatnonzero(is_scan).tolist()
     )
     notes = (f"The regions of {unused:,} scan(s) are not used: only images have regions.",) if unused else ()
     return Prepared(folder, unreadable, notes)
 
 
-def _refuse(faults: Sequence[Unreadable]) -> None:
-    raise InputError(
-        f"{len(faults):,} file(s) cannot be read:{listing(sorted(map(str, faults)), len(faults))}\n"
-        "Replace them, or leave them out with --skip-unreadable."
-    )
+def _mask_shelf(root: Path) -> Shelf:
+    return Shelf(root / "masks", MASK_SIZE)
+
+
+def _stock_masks(
+    root: Path, regions: Sequence[Regions | None], progress: Progress
+) -> tuple[np.ndarray, dict[int, list[Unreadable]]]:
+    """Each sample's mask's stamp, 0 where it has none, and the faults."""
+    masks = {index: [one.mask] for index, one in enumerate(regions) if one and one.mask}
+    owners, files = list(masks), list(masks.values())
+    stamps = np.zeros(len(regions), np.uint64)
+    stamps[owners] = stamp_files(files, "mask")
+    return stamps, stock([_mask_shelf(root)], files, stamps[owners], mask_squares, "Reading masks", progress)
 
 
 def _write_set(
@@ -195,6 +190,7 @@ def _write_set(
     images: np.ndarray,
     masks: np.ndarray,
 ) -> Path:
+    check_masks(names, images, masks)
     marked = masks["slices"] > 0
     arrays = {
         **places,
@@ -208,7 +204,7 @@ def _write_set(
         for name, array in arrays.items():
             np.save(folder / f"{name}.npy", array)
         # A copy, because a run stores and hashes its masks, and the shelf holds other data sets' too.
-        rows = Shelf(root / "masks", MASK_SIZE).rows()
+        rows = _mask_shelf(root).rows()
         header = {"descr": "|u1", "fortran_order": False, "shape": (int(marked.sum()), MASK_SIZE, MASK_SIZE)}
         with (folder / "masks.npy").open("wb") as file:
             np.lib.format.write_array_header_1_0(file, header)

@@ -1,5 +1,6 @@
 """Synthetic chest-like radiographs and CT scans, for trying the tool and for tests. They are not anatomy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,7 +25,7 @@ class _Ellipse:
     half_width: float
     half_height: float
 
-    def fill(self, size: int, softness: float = 0.1) -> np.ndarray:
+    def fill(self, size: int, softness: float) -> np.ndarray:
         """1 inside, fading to 0 over the outer `softness` of the radius."""
         y, x = _grid(size)
         radius = np.hypot((x - self.x) / self.half_width, (y - self.y) / self.half_height)
@@ -44,7 +45,7 @@ def write_phantoms(
     """
     folder = Path(folder)
     rng = np.random.default_rng(seed)
-    rows = []
+    rows: list[list[object]] = []
     for number, turn in enumerate(rng.permutation(patients)):
         patient, sex = f"p{number:04d}", rng.choice(["F", "M"])
         findings = _FINDINGS_IN_TURN[turn % (4 if multilabel else 3)]
@@ -53,7 +54,7 @@ def write_phantoms(
         for visit in range(rng.integers(2, 5)):
             image, lungs = _chest(rng, size, build, rib_count)
             kinds = findings if len(findings) > 1 else findings * int(rng.integers(1, 3))
-            boxes = []
+            boxes: list[Sequence[float | None]] = []
             for kind, side in zip(kinds, rng.permutation(2), strict=False):
                 lesion = _place_lesion(rng, lungs[side], rng.uniform(0.085, 0.125))
                 image += _shadow(rng, size, kind, lesion)
@@ -118,18 +119,18 @@ def _axial_slice(
     rng: np.random.Generator, size: int, build: float, height: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The slice at `height` in 0..1, and where its lungs are."""
-    body = _Ellipse(0.5, 0.5, 0.46 * build, 0.37 * build).fill(size, 0.06)
-    spine = _Ellipse(0.5, 0.5 + 0.24 * build, 0.06, 0.06).fill(size, 0.3)
-    air = np.sum([lung.fill(size) for lung in _axial_lungs(build, height)], axis=0)
-    texture = sum(0.022 * _noise(rng, size, cells) for cells in (12, 28, size))
-    return 0.08 + 0.62 * body + 0.22 * spine - 0.54 * air + texture, air
+    body = _Ellipse(0.5, 0.5, 0.48 * build, 0.4 * build).fill(size, 0.16)
+    spine = _Ellipse(0.5, 0.5 + 0.24 * build, 0.07, 0.07).fill(size, 0.7)
+    air = np.sum([lung.fill(size, 0.3) for lung in _axial_lungs(build, height)], axis=0)
+    texture = sum(0.026 * _noise(rng, size, cells) for cells in (12, 28, 56, size))
+    return 0.1 + 0.55 * body + 0.22 * spine - 0.47 * air + texture, air
 
 
 def _place_lesion(rng: np.random.Generator, lung: _Ellipse, radius: float) -> _Ellipse:
     """Anywhere that keeps most of it within the lung."""
-    angle, reach = rng.uniform(0, 2 * np.pi), np.sqrt(rng.random())
-    x = lung.x + reach * np.cos(angle) * (lung.half_width - 0.8 * radius)
-    y = lung.y + reach * np.sin(angle) * (lung.half_height - 0.8 * radius)
+    across, down = rng.uniform(-1, 1, 2)
+    x = lung.x + across * np.sqrt(1 - down**2) * (lung.half_width - 0.8 * radius)
+    y = lung.y + down * (lung.half_height - 0.8 * radius)
     return _Ellipse(float(x), float(y), radius, radius * rng.uniform(0.9, 1.15))
 
 

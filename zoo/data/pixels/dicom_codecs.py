@@ -20,7 +20,8 @@ from zoo.data.pixels.limits import Unreadable
 from zoo.data.pixels.pictures import luma
 
 _LOSSY_JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
-_END_OF_IMAGE = b"\xff\xd9"
+_MARKS_ITS_END = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes)
+_START_OF_SCAN, _END_OF_IMAGE = b"\xff\xda", b"\xff\xd9"
 
 
 def grey_frames(path: Path, dataset: Dataset, indices: Sequence[int]) -> Iterator[np.ndarray]:
@@ -51,11 +52,12 @@ def grey_frames(path: Path, dataset: Dataset, indices: Sequence[int]) -> Iterato
 
 def _decompress(path: Path, encoded: bytes, dataset: Dataset) -> np.ndarray:
     syntax, bits = dataset.file_meta.TransferSyntaxUID, dataset.BitsStored
+    # libjpeg would fill in the rest of a stream that was cut off, and CharLS takes seconds to give up on one.
+    if syntax in _MARKS_ITS_END and encoded.rfind(_END_OF_IMAGE) < encoded.find(_START_OF_SCAN):
+        raise Unreadable(path, "truncated or damaged", "its JPEG stream has no end")
     if syntax in uid.JPEGTransferSyntaxes:
-        # libjpeg would fill in the missing part of a stream that was cut off.
-        if _END_OF_IMAGE not in encoded[encoded.rfind(b"\xff\xda") :]:
-            raise Unreadable(path, "truncated or damaged", "its JPEG stream has no end")
-        frame = imagecodecs.jpeg8_decode(encoded, **_jpeg_colours(encoded, dataset))
+        colours = _jpeg_colours(encoded, dataset)
+        frame = imagecodecs.jpeg8_decode(encoded, colorspace=colours, outcolorspace=colours)
     elif syntax in uid.JPEGLSTransferSyntaxes:
         frame = imagecodecs.jpegls_decode(encoded)
     elif syntax in uid.JPEG2000TransferSyntaxes:
@@ -72,12 +74,12 @@ def _decompress(path: Path, encoded: bytes, dataset: Dataset) -> np.ndarray:
     return _stored_bits(frame, dataset, bits)
 
 
-def _jpeg_colours(encoded: bytes, dataset: Dataset) -> dict[str, str]:
+def _jpeg_colours(encoded: bytes, dataset: Dataset) -> str | None:
     """Stop libjpeg from taking three channels for YCbCr where they are not, or cannot be converted."""
     is_lossless = dataset.file_meta.TransferSyntaxUID not in _LOSSY_JPEG
     is_bare_rgb = dataset.PhotometricInterpretation == "RGB" and b"JFIF" not in encoded[:16]
     as_stored = dataset.SamplesPerPixel == 3 and (is_lossless or is_bare_rgb)
-    return {"colorspace": "RGB", "outcolorspace": "RGB"} if as_stored else {}
+    return "RGB" if as_stored else None
 
 
 def _stored_bits(frame: np.ndarray, dataset: Dataset, bits: int | None) -> np.ndarray:

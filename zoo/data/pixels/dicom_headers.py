@@ -23,7 +23,8 @@ _KEPT_TAGS = ("PatientID", "AccessionNumber", "StudyInstanceUID", "SeriesInstanc
 _NOT_IMAGES = frozenset({"SEG", "SR", "PR", "KO", "DOC", "REG", "RTDOSE", "RTSTRUCT", "RTPLAN"})
 _DOSE_IMAGE_TYPE = re.compile(r"(^|\\)(DOSE|SCREEN ?SAVE)|CT_SOM\d* PROT")
 _DOSE_DESCRIPTION = re.compile(
-    r"dose[ _-]*(report|record|info|summary|screen|sheet|page)|patient[ _]protocol|exam[ _]summary|^dose$",
+    r"(?<!low[ _-])(?<!low)dose[ _-]*(report|record|info|summary|screen(?!ing)|sheet|page)"
+    r"|patient[ _]protocol|exam[ _]summary|^dose$",
     re.IGNORECASE,
 )
 _VIEW_WORDS = {

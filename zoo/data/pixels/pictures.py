@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence
 
+from zoo.data.pixels.formats import sniff
 from zoo.data.pixels.limits import MAX_PIXELS, Unreadable, check_size, decoding
 from zoo.data.pixels.planes import Plane
 
@@ -35,6 +36,8 @@ def read_picture(path: Path) -> Plane:
 
 def read_mask(path: Path) -> np.ndarray:
     """Which pixels are lesion: (height, width) bool, upright."""
+    if sniff(path) in ("dicom", "nifti"):
+        raise Unreadable(path, "mask that is no picture", "save it as PNG")
     with _opened(path) as image:
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith(("1", "L", "I", "F")) and len(image.getbands()) == 1:

@@ -8,13 +8,11 @@ import os
 import threading
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from filelock import FileLock
 
-if TYPE_CHECKING:
-    from zoo.data.pixels.squares import Squares
+from zoo.data.pixels.squares import Squares
 
 ENTRY = np.dtype(
     [
@@ -28,7 +26,7 @@ ENTRY = np.dtype(
         ("mode", "S16"),
     ]
 )
-"""`stamp` stands for the files as they were when decoded; 0 for none."""
+"""`stamp` stands for a sample's files as they were when decoded."""
 
 
 class Shelf:
@@ -46,15 +44,14 @@ class Shelf:
 
     def find(self, stamps: np.ndarray) -> np.ndarray:
         """Each stamp's entry, or zeros where there is none."""
-        entries = (
-            np.fromfile(self._index, ENTRY, count) if (count := self._extent()[0]) else np.zeros(0, ENTRY)
-        )
-        entries = np.append(entries, np.zeros(1, ENTRY))
+        count, _ = self._extent()
+        stored = np.fromfile(self._index, ENTRY, count) if count else np.zeros(0, ENTRY)
+        entries = np.append(stored, np.zeros(1, ENTRY))
         known, first = np.unique(entries["stamp"], return_index=True)
         places = np.searchsorted(known, stamps).clip(max=len(known) - 1)
         return entries[np.where(known[places] == stamps, first[places], -1)]
 
-    def append(self, by_stamp: Mapping[int, "Squares"]) -> None:
+    def append(self, by_stamp: Mapping[int, Squares]) -> None:
         self._index.parent.mkdir(parents=True, exist_ok=True)
         with self._threads_turn, FileLock(self._processes_turn):
             count, row = self._extent()

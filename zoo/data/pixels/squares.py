@@ -8,7 +8,7 @@ import numpy as np
 import xxhash
 from PIL import Image
 
-from zoo.contract.regions import MASK_SIZE, resample
+from zoo.contract.regions import resample
 from zoo.data.pixels.pictures import read_mask
 from zoo.data.pixels.reading import read_planes
 from zoo.data.pixels.windows import Window
@@ -45,16 +45,17 @@ def image_squares(files: Sequence[Path], sizes: Sequence[int], window: Window) -
     return Squares(pixels, width, height, content.intdigest(), plane.container, plane.mode)
 
 
-def mask_squares(path: Path) -> Squares:
+def mask_squares(files: Sequence[Path], sizes: Sequence[int]) -> Squares:
     """How much of each cell is lesion. A mask with no lesion has no slice."""
+    (path,), (size,) = files, sizes
     lesion = read_mask(path)
     height, width = lesion.shape
     if not lesion.any():
-        return Squares({MASK_SIZE: np.zeros((0, MASK_SIZE, MASK_SIZE), np.uint8)}, width, height)
-    covered = resample(lesion[None], MASK_SIZE)
+        return Squares({size: np.zeros((0, size, size), np.uint8)}, width, height)
+    covered = resample(lesion, size)[None]
     rounded = np.rint(covered * 255).astype(np.uint8)
     rounded.flat[covered.argmax()] = max(rounded.max(), 1)  # the smallest lesion is still one
-    return Squares({MASK_SIZE: rounded}, width, height)
+    return Squares({size: rounded}, width, height)
 
 
 def _stretch(grey: np.ndarray, sizes: Sequence[int]) -> list[np.ndarray]:

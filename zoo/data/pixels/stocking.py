@@ -1,10 +1,11 @@
 """Decoding, on every core, whatever the shelves lack."""
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import xxhash
@@ -12,16 +13,14 @@ import xxhash
 from zoo.contract.progress import Progress
 from zoo.data.pixels.limits import Unreadable
 from zoo.data.pixels.shelf import Shelf
-
-if TYPE_CHECKING:
-    from zoo.data.pixels.squares import Squares
+from zoo.data.pixels.squares import Squares
 
 Files = Sequence[Path]
-Decode = Callable[[Files, Sequence[int]], "Squares"]
+Decode = Callable[[Files, Sequence[int]], Squares]
 
-_BATCH_SLICES = 64
+_HELD_SLICES = 64
 """A thread shelves what it holds at this many slices, which bounds memory and what a crash loses."""
-_BATCHES_A_THREAD = 16
+_SECONDS_BETWEEN_REPORTS = 0.2
 
 
 def usable_cores() -> int:
@@ -55,37 +54,53 @@ def stock(
     """Shelve every job that is missing. Returns the faults of those that failed, by their stamps."""
     lacking = np.array([shelf.find(stamps)["stamp"] == 0 for shelf in shelves])
     firsts = np.sort(np.unique(stamps, return_index=True)[1])
-    todo = firsts[lacking.any(axis=0)[firsts]]
+    todo = firsts[lacking[:, firsts].any(axis=0)].tolist()
     faults: dict[int, list[Unreadable]] = {}
-    if not len(todo):
+    if not todo:
         return faults
 
-    def work(batch: np.ndarray) -> int:
+    waiting, finished = deque(todo), deque[int]()
+
+    def work() -> None:
         held: dict[int, Squares] = {}
-        for job in batch:
+        for job in _drain(waiting):
             sizes = [shelf.size for shelf, lacks in zip(shelves, lacking[:, job], strict=True) if lacks]
             try:
                 held[int(stamps[job])] = decode(jobs[job], sizes)
             except Unreadable as fault:
                 faults[int(stamps[job])] = _all_faults(jobs[job], fault, decode)
-            if job == batch[-1] or sum(squares.slices for squares in held.values()) >= _BATCH_SLICES:
-                for shelf in shelves:
-                    if new := {stamp: one for stamp, one in held.items() if shelf.size in one.pixels}:
-                        shelf.append(new)
-                held.clear()
-        return len(batch)
+            finished.append(job)
+            if sum(squares.slices for squares in held.values()) >= _HELD_SLICES:
+                _shelve(held, shelves)
+        _shelve(held, shelves)
 
     # Threads, because every decoder used releases the GIL, and a user's script needs no main guard for them.
-    threads = usable_cores()
-    batches = min(len(todo), max(threads * _BATCHES_A_THREAD, len(todo) // _BATCH_SLICES))
-    pool = ThreadPoolExecutor(threads)
-    try:
-        progress(label, done := 0, len(todo))
-        for finished in as_completed([pool.submit(work, batch) for batch in np.array_split(todo, batches)]):
-            progress(label, done := done + finished.result(), len(todo))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    threads = min(usable_cores(), len(todo))
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            running = {pool.submit(work) for _ in range(threads)}
+            while running:
+                progress(label, min(len(finished), len(todo) - 1), len(todo))
+                ended, running = wait(running, _SECONDS_BETWEEN_REPORTS, FIRST_EXCEPTION)
+                for thread in ended:
+                    thread.result()
+        finally:
+            waiting.clear()  # after Ctrl-C or an error, each thread shelves what it holds and stops
+    progress(label, len(todo), len(todo))
     return faults
+
+
+def _drain(waiting: deque[int]) -> Iterator[int]:
+    with suppress(IndexError):
+        while True:
+            yield waiting.popleft()
+
+
+def _shelve(held: dict[int, Squares], shelves: Sequence[Shelf]) -> None:
+    for shelf in shelves:
+        if new := {stamp: squares for stamp, squares in held.items() if shelf.size in squares.pixels}:
+            shelf.append(new)
+    held.clear()
 
 
 def _all_faults(files: Files, first: Unreadable, decode: Decode) -> list[Unreadable]:

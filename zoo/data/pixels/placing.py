@@ -1,4 +1,4 @@
-"""Boxes, checked against their images and brought into the unit square."""
+"""Boxes and masks, checked against their images."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,7 @@ from zoo.contract.samples import Regions
 
 OVERHANG = 0.05
 """How far past an edge, as a share of the side, a box may be drawn. It is cut there."""
+_ASPECT_TOLERANCE = 1.05
 
 
 def unit_boxes(
@@ -34,6 +35,23 @@ def unit_boxes(
             "say what they hold: x,y,width,height or xmin,ymin,xmax,ymax."
         )
     return boxes.clip(0, 1)
+
+
+def check_masks(names: Sequence[str], images: np.ndarray, masks: np.ndarray) -> None:
+    """Both are shelf entries. A mask may be a resized copy, and either may have been squashed to a square."""
+    has_mask = np.flatnonzero(masks["stamp"])
+    image, mask = (one["width"][has_mask] / one["height"][has_mask] for one in (images, masks))
+    differs = (np.maximum(image / mask, mask / image) > _ASPECT_TOLERANCE) & (image != 1) & (mask != 1)
+    faults = [
+        f"{names[index]}: the image is {images['width'][index]} x {images['height'][index]}, "
+        f"its mask {masks['width'][index]} x {masks['height'][index]}"
+        for index in has_mask[differs]
+    ]
+    if faults:
+        raise InputError(
+            f"{len(faults):,} mask(s) differ in shape from their images:{listing(faults)}\n"
+            "Check that each is the right file, and neither turned nor cropped."
+        )
 
 
 def _fault(unit: tuple[float, float, float, float], in_pixels: bool) -> str | None:
