@@ -23,9 +23,15 @@ def shift(auroc):
 
 
 def draw_patients(samples, positives, random):
-    """One to four samples a patient, all with one label."""
-    positive = np.arange(samples) < positives
+    """One to four samples a patient, all with one label.
+
+    Patients are drawn at random, so `positives` is an expectation. Ten or fewer is exact, lest there be none.
+    """
     visits = np.repeat(np.arange(samples), random.integers(1, 5, samples))[:samples]
+    if positives <= 10:
+        positive = np.arange(samples) < positives
+    else:
+        positive = (random.random(samples) < positives / samples)[visits]
     groups = 2 * visits + positive
     return Patients(groups, positive, random.normal(size=2 * samples)[groups])
 

@@ -52,6 +52,21 @@ def test_intervals_cover_the_truth_in_short(positives, auroc, most):
     assert all(0.89 <= share <= most for share in shares.values()), shares
 
 
+@pytest.mark.parametrize("rarest", [1, 2, 4])
+def test_one_very_rare_label_among_many_leaves_a_useful_interval(rarest):
+    random, intervals = np.random.default_rng(rarest), []
+    positives = np.array([rarest] + [20] * 11)
+    resamples = Resamples.draw(np.arange(200), 250)
+    for _ in range(100):
+        labels = random.permuted(np.arange(200)[:, None] < positives, axis=0).astype(np.int8)
+        scores = shift(0.8) * labels + random.normal(size=labels.shape)
+        intervals.append(
+            estimate(score_labels(Labels(labels, True, resamples), Answers(scores)).overall["auroc"])
+        )
+    assert np.mean([each.low <= 0.8 <= each.high for each in intervals]) >= 0.92
+    assert np.mean([each.high - each.low for each in intervals]) < 0.4
+
+
 def test_a_perfect_score_has_an_interval():
     # Wilson's lower limit for n successes in n is n / (n + t²), and t is 2.045 for 30 patients.
     assert estimate(Draws(np.ones(1001), 30)) == Estimate(1, pytest.approx(30 / (30 + 2.045**2), abs=1e-4), 1)

@@ -29,7 +29,7 @@ def check_options(options: BoardOptions, classes: Sequence[str], column_names: I
     for column in options.by:
         column_named(column, names)
     if not 2 <= options.grid <= MASK_SIZE:
-        raise InputError(f"--grid must be from 2 to {MASK_SIZE}, not {options.grid}.")
+        raise InputError(f"The localisation grid must be from 2 to {MASK_SIZE}, not {options.grid}.")
 
 
 def positive_class(classes: Sequence[str], multilabel: bool, chosen: str | None = None) -> str | None:

@@ -128,7 +128,8 @@ class RowScorer:
         return patches.reshape(len(patches), -1)
 
     def _localisation(self, seeds: list[list[TrialResult]]) -> tuple[Metrics | None, dict[str, Metrics]]:
-        if not seeds or not self._lesions.marked.any():
+        mapped = any(fold.test.prediction.heatmaps is not None for folds in seeds for fold in folds)
+        if not mapped or not self._lesions.marked.any():
             return None, {}
         grid = self.run.options.grid
         pooled = [pooled_maps(folds, self.truth, self._validation_patches, grid) for folds in seeds]

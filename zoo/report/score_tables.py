@@ -185,7 +185,7 @@ def _how_ranked(results: Results) -> str:
     if any(row.rank and row.name != results.leader for row in results.rows):
         text += " A tied row cannot be told from the leader by a paired bootstrap corrected over all pairs."
     if any(row.beats_controls is False for row in results.rows):
-        text += f' "Not above controls" marks a row that is not clearly better than {results.best_control}.'
+        text += f" A row that is not above controls is not clearly better than {results.best_control}."
     if any(row.rank is None and not row.record.control for row in results.scored):
         text += f" An unranked row gives no {metric}."
     if results.best_control:

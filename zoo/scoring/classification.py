@@ -8,7 +8,7 @@ import numpy as np
 
 from zoo.contract.examples import UNKNOWN
 from zoo.scoring.calibration import calibration_error, top_label
-from zoo.scoring.intervals import Draws, average
+from zoo.scoring.intervals import Draws, average, patients_behind_mean
 from zoo.scoring.ranking import areas
 from zoo.scoring.resamples import Resamples, ratio
 from zoo.scoring.thresholds import best_f1_thresholds
@@ -122,7 +122,7 @@ class _Scorer:
         self.without_class = self.resamples.patients(self.absent)
         self.rarer_side = np.minimum(self.with_class, self.without_class)
         self.everyone = int(self.resamples.patients(self.labelled))
-        self.rarest = min((int(k) for k in self.rarer_side[self.counted] if k), default=self.everyone)
+        self.rarest = patients_behind_mean(self.rarer_side[self.counted]) or self.everyone
 
     def add_decisions(self, decisions: np.ndarray) -> None:
         true, false = (

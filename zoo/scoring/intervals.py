@@ -62,6 +62,19 @@ def average(parts: Sequence[Draws]) -> Draws:
     return Draws(values, min(part.patients for part in defined), defined[0].bounds)
 
 
+def patients_behind_mean(patients: np.ndarray) -> int:
+    """How many patients a mean over classes rests on, given each class's: usually the rarest's; 0 if none.
+
+    One very rare class among many is a small part of the mean, and alone would stretch its interval from 0
+    to 1. So up to ten, this is Satterthwaite's degrees of freedom for variances of 1 / patients.
+    """
+    patients = patients[patients > 0]
+    if len(patients) <= 2:
+        return int(min(patients, default=0))
+    freedom = (1 / patients).sum() ** 2 / (1 / patients**2 / np.maximum(patients - 1, 1)).sum()
+    return int(max(patients.min(), min(freedom, 10)))
+
+
 def over_seeds(seeds: Sequence[Draws]) -> Draws:
     return replace(average(seeds), seeds=tuple(seed.value for seed in seeds if seed.defined))
 
