@@ -3,6 +3,7 @@ from pydicom.uid import MediaStorageDirectoryStorage
 
 from tests.data.reading.on_disk import ct_series, dicom, each, labels, put, read, reasons, text, workbook
 from zoo import InputError
+from zoo.data.reading import check_usable
 
 MARKER = "SECRET"
 
@@ -42,11 +43,12 @@ def test_an_export_with_clutter_and_a_workbook(export):
         "DICOMDIR": 1,
         "DICOM object without pixels": 1,
         "dose screen": 1,
-        "a lateral view (--views all keeps them)": 1,
+        "a lateral view, which --views all keeps": 1,
         "no row in the label table": 1,
         "a table row that meets no image": 1,
     }
     assert "Kept although the view is unknown: 1 image." in dataset.notes
+    assert "dose screen: 1" in dataset.notes[-1]
     assert MARKER not in repr((dataset.name, dataset.notes, reasons(dataset), each(dataset, "columns")))
     assert len(export(views="all").samples) == 4
 
@@ -58,6 +60,13 @@ def test_ct_in_an_export_needs_a_choice(export, tmp_path):
     assert len(export(where={"modality": "X-ray"}).samples) == 3
     assert labels(export(where={"Modality": "ct"})) == {"DICOM/ct": "covid"}
     assert labels(export(where={"SeriesInstanceUID": "1.1.1"})) == {"DICOM/ct": "covid"}
+
+
+def test_an_export_without_its_table_is_not_learnt_by_patient(tmp_path):
+    for name in ("Doe", "Roe", "Poe"):
+        dicom(tmp_path / f"DICOM/{name}/IM0", PatientID=name)
+    with pytest.raises(InputError, match="--labels TABLE"):
+        check_usable(read(tmp_path))
 
 
 def test_a_damaged_header_is_refused_or_skipped(export, tmp_path):
@@ -75,8 +84,8 @@ def test_without_real_ids_only_studies_are_kept_together(tmp_path, ids):
 
 
 def test_joining_on_the_stem_and_on_a_folder(tmp_path):
-    root = put(tmp_path / "d", "P1/s/007.png", "P1/s/a.b.png", "P2/s/X.png")
-    stems = text(tmp_path / "t.csv", "id,label", "7,a", "a.b,b", "x.dcm,c")
+    root = put(tmp_path / "d", "P1/s/007.png", "P1/s/a.b.png", "P2/s/4200100.png")
+    stems = text(tmp_path / "t.csv", "id,label", "7,a", "A.b.dcm,b", '"4,200,100",c')
     assert list(labels(read(root, labels=stems, key="id=stem")).values()) == ["a", "b", "c"]
     folders = read(root, labels=text(tmp_path / "t.csv", "id,label", "p1,a", "p2,b"), key="id=folder")
     assert list(labels(folders).values()) == ["a", "a", "b"]

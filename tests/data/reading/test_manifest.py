@@ -99,6 +99,11 @@ def test_spellings_of_a_label_are_one_class_but_signs_count(manifest):
     assert manifest("path,label", "1,1.0", "2,1", "3,-1").classes == ("-1", "1")
 
 
+def test_spellings_in_another_column_are_one_value(manifest):
+    dataset = manifest("path,label,site", "1,a,north", "2,a,North", "3,b,north")
+    assert each(dataset, "columns") == [{"site": "north"}] * 3
+
+
 def test_blank_labels(manifest):
     assert reasons(manifest("path,label", "1,a", "2,")) == {"no label in the table": 1}
     assert each(manifest("path,label", "1,a | b", "2,"), "labels") == [{"a", "b"}, set()]

@@ -13,7 +13,7 @@ from zoo.data.reading.columns import Columns
 from zoo.data.reading.labels import Labels, read_labels
 from zoo.data.reading.locate import FileIndex
 from zoo.data.reading.tables import Table
-from zoo.data.reading.words import counted, fold, role_of
+from zoo.data.reading.words import counted, fold, role_of, usual_spellings
 
 Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
@@ -31,7 +31,7 @@ class Annotations:
         self._boxes = _boxes(table, columns)
         self._masks = self._optional(columns.mask, lambda cell: None if cells.is_blank(cell) else cell)
         self._has_regions = bool(columns.box or columns.mask)
-        self._others = {name: table.index(own) for name, own in columns.others.items()}
+        self._others = {name: _one_spelling_each(table.column(own)) for name, own in columns.others.items()}
         self._files = files
 
     def describe(self, rows_of: Mapping[Key, Sequence[int]]) -> dict[Key, Sample]:
@@ -69,25 +69,27 @@ class Annotations:
 
     def _sample(self, rows: Sequence[int]) -> Sample:
         def first(values: Sequence[Value | None]) -> Value | None:
-            return next(filter(None, (values[row] for row in rows)), None)
+            return next(filter(None, map(values.__getitem__, rows)), None)
 
-        said = [labels for row in rows if (labels := self.labels.rows[row])]
-        present = frozenset().union(*(labels.present for labels in said))
+        # Rows with equal labels share their sets, which would otherwise be most of a sample's memory.
+        (present, unknown), *others = {labels for row in rows if (labels := self.labels.rows[row])}
+        for other in others:
+            present |= other.present
+            unknown = (unknown | other.unknown) - present
         boxes = tuple(sorted({box for row in rows if (box := self._boxes[row])}))
         mask: Path | None = None
         if name := first(self._masks):
             found = self._files.find(name, where=f"row {self.table.lines[rows[0]]}", mask=True)
             mask = found[1] if found else None
-        own = self.table.rows[rows[0]]
         return Sample(
             "",
             (),
             present,
-            said[0].unknown - present,
+            unknown,
             first(self._patients),
             first(self._splits),
             Regions(boxes, mask) if boxes or mask else None,
-            {name: own[at] for name, at in self._others.items() if own[at]},
+            {name: value for name, column in self._others.items() if (value := first(column))},
         )
 
     def _with_empty_regions(self, described: dict[Key, Sample]) -> dict[Key, Sample]:
@@ -104,6 +106,12 @@ class Annotations:
                 f"Not annotated: {counted(len(blank[True]), 'sample')} with no region, in marked classes."
             )
         return described | {key: replace(described[key], regions=Regions()) for key in blank[False]}
+
+
+def _one_spelling_each(column: list[str]) -> list[str]:
+    """So that `North` and `north` are one subgroup."""
+    spelling = usual_spellings(column)
+    return [spelling[cell] for cell in column]
 
 
 def _role(cell: str) -> Role | None:

@@ -8,6 +8,7 @@ from zoo.data.reading.words import fold
 
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)[.,]0")
 _EXPONENT = re.compile(r"\d([.,]\d+e[+-]?|e\+)\d{1,2}", re.IGNORECASE)
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,.\s]\d{3})+")
 _SHOWN_IN_FULL = 10**11
 """Spreadsheets write smaller numbers with all their digits."""
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|#+)")
@@ -46,7 +47,12 @@ def names_nobody(id: str) -> bool:
 
 
 def patient_id(cell: str) -> str | None:
-    return None if names_nobody(cell) else plain(cell)
+    return None if names_nobody(cell) else ungrouped(plain(cell))
+
+
+def ungrouped(id: str) -> str:
+    """A numeric id without the marks that a spreadsheet puts between thousands."""
+    return re.sub(r"\D", "", id) if _GROUPED.fullmatch(id) else id
 
 
 def is_blank(cell: str) -> bool:

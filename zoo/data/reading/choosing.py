@@ -60,7 +60,7 @@ def _by_view(dataset: Dataset, source: Source) -> Dataset:
     views = {sample.columns.get("view", "") for sample in dataset.samples}
     lateral = {view for view in views if _is_lateral(view)}
     if source.views == "frontal" and "view" not in map(name_key, source.where):
-        reason = "a lateral view (--views all keeps them)"
+        reason = "a lateral view, which --views all keeps"
         dataset = setting_aside(
             dataset, lambda sample: reason if sample.columns.get("view") in lateral else None
         )

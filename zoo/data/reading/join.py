@@ -42,7 +42,7 @@ def find_joined(root: Path, labels: Path, source: Source, headers: Headers) -> F
     offers = {sample.id: _offers(sample, field, headers) for sample in images.samples}
     on_disk = {key for offered in offers.values() for key in offered}
     _refuse_rounded(table, rows_of, on_disk)
-    rows_of = _with_leading_zeros(rows_of, on_disk)
+    rows_of = _as_on_disk(rows_of, on_disk)
     key_of = {
         id: key for id, offered in offers.items() if (key := next((k for k in offered if k in rows_of), ""))
     }
@@ -136,13 +136,14 @@ def _refuse_rounded(table: Table, rows_of: Mapping[str, list[int]], on_disk: set
             raise table.fault(rows[0], cells.rounded_id(key))
 
 
-def _with_leading_zeros(rows_of: Mapping[str, list[int]], on_disk: set[str]) -> dict[str, list[int]]:
-    """Spreadsheets turn `0012` into 12. Give the zeros back where only one file's key can be meant."""
+def _as_on_disk(rows_of: Mapping[str, list[int]], on_disk: set[str]) -> dict[str, list[int]]:
+    """Spreadsheets turn `001234` into `1234` or `1,234`. Undo that where only one key can be meant."""
     padded = defaultdict(list)
     for key in filter(str.isdecimal, on_disk):
         padded[key.lstrip("0")].append(key)
     restored: dict[str, list[int]] = defaultdict(list)
     for key, rows in rows_of.items():
-        meant = padded.get(key.lstrip("0"), []) if key.isdecimal() else []
+        digits = cells.ungrouped(key)
+        meant = padded.get(digits.lstrip("0"), []) if digits.isdecimal() else []
         restored[meant[0] if len(meant) == 1 and meant[0] not in rows_of else key] += rows
     return dict(restored)

@@ -1,7 +1,9 @@
 """From the user's sources to one data set: find the files, read headers, choose, stack, shape and merge."""
 
+import gc
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from zoo.contract.errors import InputError, listing
@@ -12,7 +14,7 @@ from zoo.data.reading.choosing import choose
 from zoo.data.reading.discovery import find_layout, manifest_in
 from zoo.data.reading.export import Headers
 from zoo.data.reading.folders import find_class_folders
-from zoo.data.reading.found import Found
+from zoo.data.reading.found import Found, noting
 from zoo.data.reading.join import find_joined
 from zoo.data.reading.manifest import find_manifest
 from zoo.data.reading.patients import settle_patients
@@ -21,6 +23,18 @@ from zoo.data.reading.shaping import merge, shape
 from zoo.data.reading.walk import ARCHIVE_SUFFIXES, TABLE_SUFFIXES
 
 
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Rows and samples all stay alive, yet searching them for garbage would take 40% of a large read."""
+    usual = gc.get_threshold()
+    gc.set_threshold(500_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@_seldom_collecting()
 def read_data(
     sources: Sequence[Source], layouts: Sequence[LayoutSpec], progress: Progress = silent
 ) -> Dataset:
@@ -57,11 +71,11 @@ def _read_source(source: Source, layouts: Sequence[LayoutSpec], progress: Progre
     found = replace(found, dataset=choose(found.dataset, source, headers))
     dataset = found.dataset if found.dataset.scans else form_scans(found, source.unit, headers)
     dataset = shape(settle_patients(dataset, source.patient_from, found, headers), source)
+    reasons = Counter(item.reason for item in dataset.set_aside)
+    counts = "; ".join(f"{reason}: {count:,}" for reason, count in sorted(reasons.items()))
     if not dataset.samples:
-        reasons = Counter(item.reason for item in dataset.set_aside)
-        counts = [f"{count:,}: {reason}" for reason, count in reasons.most_common()]
-        raise InputError(f"No sample is left of {source.path}. Set aside:{listing(counts) or ' nothing.'}")
-    return dataset
+        raise InputError(f"No sample is left of {source.path}. Set aside: {counts or 'nothing'}.")
+    return noting(dataset, f"Set aside while reading ({counts}).") if counts else dataset
 
 
 def _find(source: Source, layouts: Sequence[LayoutSpec], headers: Headers) -> Found:

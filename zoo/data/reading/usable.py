@@ -21,6 +21,13 @@ def check_usable(dataset: Dataset) -> None:
             f"{dataset.name} has one class only ({', '.join(dataset.classes)}), and at least two are needed. "
             "Give the folder that holds all the class folders, or a table with every label."
         )
+    patients = {(sample.group, sample.labels) for sample in dataset.samples}
+    one_each = len(patients) == len({group for group, _ in patients if group}) == len(dataset.classes)
+    if dataset.layout == "folders" and one_each:
+        raise InputError(
+            f"Each folder of {dataset.name} holds one patient, so the folders are not classes. "
+            "Give the labels with --labels TABLE --key COLUMN=FIELD."
+        )
 
 
 def refuse_too_many(classes: Sequence[str]) -> None:
