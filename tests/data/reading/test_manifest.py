@@ -64,6 +64,15 @@ def test_rows_of_one_image_are_one_sample_and_names_tell_the_box_convention(mani
     assert cornered.samples[0].regions.boxes == (Box(1, 1, 3, 4), Box(2, 2, 10, 10))
 
 
+def test_three_digits_after_a_mark_are_decimals_only_if_other_cells_agree(manifest):
+    header = "path;label;xmin;ymin;xmax;ymax"
+    for row in ("1;a;1.200;2.5;9;9", "1;a;1,200;2,5;9;9"):
+        assert manifest(header, row).samples[0].regions.boxes == (Box(1.2, 2.5, 9, 9),)
+    for row in ("1;a;1;2,5;1.200;9", "1;a;1;2;1.200;9", "1;a;1;2.5;1,200;9"):
+        with pytest.raises(InputError, match="thousands or decimals"):
+            manifest(header, row)
+
+
 def test_each_box_may_name_its_own_finding(manifest):
     dataset = manifest("path,label,x,y,w,h", "1,mass,1,1,3,3", "1,nodule,4,4,2,2", "2,No finding,,,,")
     assert dataset.multilabel and labels(dataset) == {"img/1.png": "mass|nodule", "img/2.png": ""}

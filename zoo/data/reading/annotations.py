@@ -124,8 +124,9 @@ def _role(cell: str) -> Role | None:
 def _boxes(table: Table, columns: Columns) -> list[Box | None]:
     if not columns.box:
         return [None] * len(table.rows)
+    marks = cells.decimal_marks(cell for name in columns.box for cell in table.column(name))
     sides = [
-        table.parse(name, lambda cell: None if cells.is_blank(cell) else cells.number(cell))
+        table.parse(name, lambda cell: None if cells.is_blank(cell) else cells.number(cell, marks))
         for name in columns.box
     ]
     boxes: list[Box | None] = []

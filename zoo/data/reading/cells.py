@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable, Set
 from decimal import Decimal
 
 from zoo.data.reading.words import fold
@@ -9,6 +10,7 @@ from zoo.data.reading.words import fold
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)[.,]0")
 _EXPONENT = re.compile(r"\d([.,]\d+e[+-]?|e\+)\d{1,2}", re.IGNORECASE)
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.\s]\d{3})+")
+_THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]([.,])\d{3}")
 _SHOWN_IN_FULL = 10**11
 """Spreadsheets write smaller numbers with all their digits."""
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|#+)")
@@ -72,11 +74,17 @@ def tick(cell: str) -> int | None:
         raise ValueError(f"'{cell}' is not 1, 0, -1 (uncertain), yes, no or blank.") from None
 
 
-def number(cell: str) -> float:
-    """A number with a decimal point or comma, and perhaps with grouped thousands."""
+def decimal_marks(column: Iterable[str]) -> set[str]:
+    """The marks that some cell clearly uses for decimals."""
+    clear = (cell for cell in set(column) if not _THOUSANDS_OR_DECIMALS.fullmatch(cell))
+    return {mark[1] for cell in clear if (mark := re.search(r"([.,])\d+(e[+-]?\d+)?$", fold(cell)))}
+
+
+def number(cell: str, marks: Set[str] = frozenset()) -> float:
+    """A number with a decimal point or comma. `1.200` is clear only if `marks` is just its own mark."""
     text = re.sub(r"\s", "", fold(cell))
-    if re.fullmatch(r"-?[1-9],\d{3}", text):
-        raise ValueError(f"the comma in '{cell}' may mark thousands or decimals. Write it without a comma.")
+    if (unclear := _THOUSANDS_OR_DECIMALS.fullmatch(text)) and marks != {unclear[1]}:
+        raise ValueError(f"'{cell}' may have thousands or decimals. Write it with no mark for thousands.")
     if "," in text and "." in text:
         text = text.replace(min(",.", key=text.rindex), "")
     try:
