@@ -16,8 +16,8 @@ UNKNOWN = -1
 class Task:
     classes: tuple[str, ...]
     multilabel: bool = False
-    region_classes: tuple[str, ...] = ()
-    """The classes whose training samples have marked regions."""
+    lesion_classes: tuple[str, ...] = ()
+    """The classes that heat maps are about: those with marked regions, or else all but the healthy."""
 
 
 @dataclass(frozen=True)

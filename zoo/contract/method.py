@@ -1,5 +1,6 @@
 """The interface between the harness and a method."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -9,8 +10,10 @@ from typing import Any, ClassVar
 from zoo.contract.examples import Examples, Inputs, Prediction, Task
 from zoo.contract.progress import Progress, silent
 from zoo.contract.spec import Setting
-from zoo.storage.files import build_once, zoo_home
+from zoo.storage.files import build_once, write_text, zoo_home
 from zoo.storage.names import digest
+
+_SECONDS = ".seconds"
 
 
 @dataclass(frozen=True)
@@ -52,10 +55,25 @@ class Context:
     """The learning curve; the loop appends to it."""
     notes: list[str] = field(default_factory=list)
     """Sentences for the board, such as a deviation from the paper. They must name no sample."""
+    reused_seconds: list[float] = field(default_factory=list)
+    """What reused work cost when it was done. It counts as training time, so that rows compare fairly."""
+
+    def clock(self) -> float:
+        """Seconds from an arbitrary start, on a clock that jumps ahead when work is reused."""
+        return time.perf_counter() + sum(self.reused_seconds)
 
     def cached(self, key: object, compute: Callable[[Path], object]) -> Path:
         """The folder that `compute` fills, made once for all rows with this `scope` and this JSON `key`."""
-        return build_once(zoo_home() / "stages" / digest(self.scope, key), compute)
+        start = self.clock()
+
+        def compute_and_time(draft: Path) -> None:
+            compute(draft)
+            write_text(draft / _SECONDS, repr(self.clock() - start))
+
+        folder = build_once(zoo_home() / "stages" / digest(self.scope, key), compute_and_time)
+        cost = float((folder / _SECONDS).read_text("utf-8"))
+        self.reused_seconds.append(max(cost - (self.clock() - start), 0))
+        return folder
 
 
 class Method(ABC):
@@ -71,8 +89,12 @@ class Method(ABC):
 
     @classmethod
     def default_weights(cls, settings: Mapping[str, Any]) -> str | None:
-        """The hub id or URL that `weights="default"` means."""
+        """The hub id or URL that `weights="default"` means, for a method with a `weights` setting."""
         return settings.get("pretrained") or None
+
+    @classmethod  # noqa: B027
+    def check(cls, settings: Mapping[str, Any]) -> None:
+        """Raise `InputError` for settings that cannot work. It is called before anything trains."""
 
     @abstractmethod
     def fit(self, train: Examples, val: Examples, context: Context) -> None: ...

@@ -22,7 +22,7 @@ class MethodSpec:
     settings: Mapping[str, Setting] = field(default_factory=dict)
     """Settings for every recipe."""
     recipes: Mapping[str, Mapping[str, Setting]] = field(default_factory=dict)
-    """What `fast` and `paper` put on top of `settings`."""
+    """What `fast` and `paper` put on top of `settings`. `scratch` replaces `fast` without initial weights."""
     argument: str = "backbone"
     outputs: tuple[Output, ...] = ("scores",)
     """What `predict` always returns."""

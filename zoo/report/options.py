@@ -1,18 +1,12 @@
 """The board's options, checked against the data before anything is trained."""
 
-import re
 from collections.abc import Iterable, Sequence
 
+from zoo.contract.class_names import is_healthy, is_negative
 from zoo.contract.errors import InputError, suggestion
 from zoo.contract.regions import MASK_SIZE
 from zoo.harness.records import BoardOptions
 from zoo.scoring import RANKABLE
-
-_NEGATIVE = re.compile(
-    r"^0(\.0)?$|(?<![a-z])"
-    r"(non|(normal|negative|neg|healthy|control|benign|false|absent|not?|nofinding)s?(?![a-z]))",
-    re.IGNORECASE,
-)
 
 
 def check_options(options: BoardOptions, classes: Sequence[str], column_names: Iterable[str]) -> None:
@@ -41,7 +35,7 @@ def positive_class(classes: Sequence[str], multilabel: bool, chosen: str | None 
     # Of "Normal" and "Non-COVID", the second is the disease. With nothing to go by, the later name is taken.
     return min(
         sorted(classes, reverse=True),
-        key=lambda name: (bool(_NEGATIVE.search(name)), name.lower() == "normal"),
+        key=lambda name: (is_negative(name), is_healthy(name)),
     )
 
 

@@ -1,0 +1,133 @@
+"""Load each plugin in its own guard, and index what it offers."""
+
+import importlib.util
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import pluggy
+
+from zoo.contract.errors import InputError, listing, suggestion
+from zoo.contract.samples import LayoutSpec
+from zoo.contract.spec import MethodSpec
+from zoo.registry import hooks
+from zoo.storage.names import digest
+
+
+@dataclass(frozen=True)
+class Registered:
+    spec: MethodSpec
+    plugin: str
+    """The package or file that it came from, for people."""
+    module: ModuleType | None = None
+    """`None` for a spec that was passed in from a script or notebook."""
+
+    @property
+    def family(self) -> str:
+        return self.spec.family or self.spec.name
+
+
+@dataclass
+class Registry:
+    methods: list[Registered] = field(default_factory=list)
+    layouts: list[LayoutSpec] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """Plugins that did not load, each with its error."""
+
+    def find(self, name: str) -> Registered:
+        """The method of this name. For `timm:NAME`, the spec comes back with its argument filled in."""
+        prefix, colon, argument = name.partition(":")
+        matches = [entry for entry in self.methods if entry.spec.name == prefix + colon]
+        if not matches:
+            nearest = suggestion(prefix + colon, (entry.spec.name for entry in self.methods))
+            broken = f"\nThese plugins did not load:{listing(self.problems)}" if self.problems else ""
+            raise InputError(
+                f"There is no method '{name}'. {nearest} `zoo list` shows them all; "
+                f"a loose plugin file needs --plugin FILE.py.{broken}"
+            )
+        if len(matches) > 1:
+            raise InputError(_clash(matches))
+        entry = matches[0]
+        if not colon:
+            return entry
+        if not argument:
+            raise InputError(f"'{name}' needs a name after the colon, as in {name}resnet34.")
+        settings = {**entry.spec.settings, entry.spec.argument: argument}
+        return replace(entry, spec=replace(entry.spec, name=name, settings=settings))
+
+    def clashes(self) -> list[str]:
+        """A sentence for each name that is taken twice. Only using such a name is refused."""
+        by_name: dict[str, list[Registered]] = {}
+        for entry in self.methods:
+            by_name.setdefault(entry.spec.name, []).append(entry)
+        return [_clash(entries) for entries in by_name.values() if len(entries) > 1]
+
+    def names(self, keep: Callable[[MethodSpec], bool]) -> list[str]:
+        """The names that pass, of the methods that need no argument."""
+        specs = (entry.spec for entry in self.methods if not entry.spec.name.endswith(":"))
+        return list(dict.fromkeys(spec.name for spec in specs if keep(spec)))
+
+    def one_of_each_family(self) -> list[str]:
+        first: dict[str, str] = {}
+        for entry in self.methods:
+            if entry.spec.default and not entry.spec.control and not entry.spec.name.endswith(":"):
+                first.setdefault(entry.family, entry.spec.name)
+        return list(first.values())
+
+    def add_plugin(self, plugin: str, module: ModuleType) -> None:
+        manager = pluggy.PluginManager(hooks.GROUP)
+        manager.add_hookspecs(hooks)
+        manager.register(module)
+        manager.check_pending()
+        specs = _offered(manager.hook.zoo_methods(), MethodSpec)
+        layouts = _offered(manager.hook.zoo_layouts(), LayoutSpec)
+        if not specs and not layouts:
+            raise ValueError("it offers nothing; it needs zoo_methods() or zoo_layouts() under @zoo.hookimpl")
+        self.methods += [Registered(spec, plugin, module) for spec in specs]
+        self.layouts += layouts
+
+
+def discover(files: Iterable[Path] = ()) -> Registry:
+    """Installed plugins, then loose files. A file that the user named must load."""
+    registry = Registry()
+    for point in sorted(entry_points(group=hooks.GROUP), key=lambda point: point.value):
+        plugin = f"{point.dist.name} ({point.value})" if point.dist else point.value
+        try:
+            registry.add_plugin(plugin, point.load())
+        except (Exception, SystemExit) as error:
+            registry.problems.append(f"{plugin}: {type(error).__name__}: {error}")
+    for file in dict.fromkeys(Path(file).resolve() for file in files):
+        try:
+            registry.add_plugin(file.name, _import_file(file))
+        except (Exception, SystemExit) as error:
+            raise InputError(f"The plugin {file} did not load: {type(error).__name__}: {error}") from error
+    return registry
+
+
+def _clash(entries: list[Registered]) -> str:
+    plugins = " and ".join(entry.plugin for entry in entries)
+    return f"The method '{entries[0].spec.name}' is defined by {plugins}. Rename or uninstall one."
+
+
+def _offered(results: list[Iterable[Any]], kind: type) -> list[Any]:
+    offered = [item for result in results for item in result]
+    if not all(isinstance(item, kind) for item in offered):
+        raise TypeError(f"its hook must return a list of zoo.{kind.__name__}")
+    return offered
+
+
+def _import_file(file: Path) -> ModuleType:
+    # A name of its own, so that a file called `random.py` shadows nothing.
+    spec = importlib.util.spec_from_file_location(f"zoo_file_{digest(str(file))}", file)
+    if spec is None:
+        raise ValueError("it is not a .py file")
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    # Compiled afresh: cached bytecode misses an edit of the same length made within a second.
+    exec(compile(file.read_bytes(), file, "exec"), module.__dict__)
+    return module
