@@ -1,3 +1,10 @@
+from .api.audit import audit as audit
+from .api.bench import bench as bench
+from .api.check import check as check
+from .api.leaderboard import leaderboard as leaderboard
+from .api.predict import load_model as load_model
+from .api.submit import submit as submit
+from .contract.class_names import is_healthy as is_healthy
 from .contract.errors import InputError as InputError
 from .contract.examples import UNKNOWN as UNKNOWN
 from .contract.examples import Examples as Examples

@@ -1,0 +1,75 @@
+"""Grad-CAM (Selvaraju et al., 2017) on the last feature map that the output depends on."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from zoo.training.losses import probabilities
+
+MOST_PREFIX_TOKENS = 8
+"""Class, distillation and register tokens come before the patches."""
+
+
+def as_map(features: Any, layer: nn.Module) -> Tensor | None:
+    """A layer's output as (samples, channels, side, side), if it is a square map or a row of patches."""
+    if not isinstance(features, Tensor) or not features.is_floating_point():
+        return None
+    if features.ndim == 4 and features.shape[2] == features.shape[3] > 1:
+        return features
+    if features.ndim == 4 and features.shape[1] == features.shape[2] > 1:
+        return features.permute(0, 3, 1, 2)
+    if features.ndim == 3 and isinstance(layer, nn.LayerNorm):
+        side = math.isqrt(features.shape[1])
+        if side > 1 and features.shape[1] - side**2 <= MOST_PREFIX_TOKENS:
+            return features[:, -(side**2) :].transpose(1, 2).unflatten(2, (side, side))
+    return None
+
+
+def find_feature_layer(layers: Sequence[nn.Module], logits_of_one: Callable[[], Tensor]) -> nn.Module | None:
+    """Under a class token the last patches get no gradient, so the search goes back until some do."""
+    with ExitStack() as stack:
+        seen: list[tuple[nn.Module, Tensor]] = []
+        for layer in layers:
+            stack.enter_context(watching(layer, seen))
+        logits = logits_of_one()
+    if not seen or not logits.requires_grad:
+        return None
+    gradients = torch.autograd.grad(logits[0, 0], [features for _, features in seen], allow_unused=True)
+    for (layer, _), gradient in zip(reversed(seen), reversed(gradients), strict=True):
+        if (reached := as_map(gradient, layer)) is not None and reached.any():
+            return layer
+    return None
+
+
+@contextmanager
+def watching(layer: nn.Module, seen: list[tuple[nn.Module, Tensor]]) -> Iterator[None]:
+    """Append the layer's feature maps to `seen`, ready to take gradients for."""
+
+    def keep(_: nn.Module, __: Any, features: Any) -> Any:
+        if as_map(features, layer) is None:
+            return features
+        features = features if features.requires_grad else features.detach().requires_grad_()
+        seen.append((layer, features))
+        return features.clone()  # The next layer may work in place.
+
+    with layer.register_forward_hook(keep):
+        yield
+
+
+def grad_cam(
+    layer: nn.Module, features: Tensor, logits: Tensor, lesion: list[int], multilabel: bool
+) -> Tensor:
+    """(samples, side, side), whose peak is the predicted chance of any of the `lesion` classes."""
+    chances = probabilities(logits.detach(), multilabel)[:, lesion]
+    evidence = logits if multilabel else logits - logits.mean(dim=1, keepdim=True)
+    shares = chances / chances.sum(dim=1, keepdim=True).clamp(min=1e-30)
+    (gradient,) = torch.autograd.grad((evidence[:, lesion] * shares).sum(), features)
+    maps, gradients = as_map(features.detach(), layer), as_map(gradient, layer)
+    assert maps is not None and gradients is not None
+    heat = (maps * gradients.mean(dim=(2, 3), keepdim=True)).sum(dim=1).relu()
+    chance = chances.amax(dim=1) if multilabel else chances.sum(dim=1).clamp(max=1)
+    return heat / heat.amax(dim=(1, 2), keepdim=True).clamp(min=1e-30) * chance[:, None, None]

@@ -1,0 +1,111 @@
+"""The one training loop. What differs between methods is in the steps that it calls."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from zoo.contract.errors import ContractError
+from zoo.contract.examples import Examples
+from zoo.contract.method import Context, Epoch
+from zoo.storage.names import digest, slug
+from zoo.training.checkpoint import LoopState, copy_state
+
+
+class Steps(Protocol):
+    stage: str
+    settings: Mapping[str, Any]
+    network: nn.Module
+
+    def start(self, train: Examples, val: Examples) -> bool: ...
+    def optimiser(self) -> torch.optim.Optimizer: ...
+    def batches(self, train: Examples, rng: np.random.Generator) -> list[Examples]: ...
+    def training_mode(self) -> None: ...
+    def training_loss(self, examples: Examples) -> Tensor: ...
+    def validate(self, val: Examples) -> tuple[float | None, float | None]: ...
+
+
+def run_loop(steps: Steps, train: Examples, val: Examples, context: Context) -> int:
+    """Train, or carry on; leave the chosen epoch's weights. Returns how many parameters were trained."""
+    network, optimiser = steps.network, steps.optimiser()
+    peak_rates = [group["lr"] for group in optimiser.param_groups]
+    file = context.checkpoints / f"{slug(steps.stage)}.safetensors"
+    state = LoopState.restore(file, network, optimiser) if file.exists() else LoopState()
+    context.reused_seconds.extend(epoch.seconds for epoch in state.history)
+
+    first = state.history[-1].number + 1 if state.history else 0
+    for number in range(first, steps.settings["epochs"] + 1):
+        began = context.clock()
+        # Seeded afresh each epoch, so that a resumed run draws what an unbroken one would.
+        seed = int(digest(context.seed, steps.stage, number), 16) >> 1
+        torch.manual_seed(seed)
+        if number == 0:
+            if not steps.start(train, val):
+                continue
+            train_loss = None
+        else:
+            batches = steps.batches(train, np.random.default_rng(seed))
+            train_loss = _train_epoch(steps, batches, optimiser, peak_rates, number, context)
+            state.trained_params = sum(each.numel() for each in network.parameters() if each.grad is not None)
+        network.eval()
+        val_loss, val_score = steps.validate(val) if len(val) else (None, None)
+        if not all(math.isfinite(loss) for loss in (train_loss, val_loss) if loss is not None):
+            raise ContractError(f"training diverged to NaN in epoch {number}; try a lower lr")
+        state.history.append(
+            Epoch(steps.stage, number, train_loss, val_loss, val_score, context.clock() - began)
+        )
+        if steps.settings["checkpoint"] == "last" or max(state.history, key=_merit).number == number:
+            state.best, state.best_number = copy_state(network), number
+        state.save(file, network, optimiser)
+
+    if state.best:
+        network.load_state_dict(state.best)
+    network.zero_grad()
+    context.history.extend(state.history)
+    return state.trained_params
+
+
+def rate_factor(settings: Mapping[str, Any], epochs_done: float, step: float) -> float:
+    """The share of the peak rate for a step that starts at `epochs_done` and lasts `step` epochs."""
+    warmup = min(settings["warmup"], settings["epochs"] / 2)
+    if epochs_done < warmup:
+        return min((epochs_done + step) / warmup, 1)
+    if settings["schedule"] == "constant":
+        return 1
+    floor = settings["final_lr"] / settings["lr"]
+    along = (epochs_done - warmup) / (settings["epochs"] - warmup)
+    return floor + (1 - floor) * (1 + math.cos(math.pi * along)) / 2
+
+
+def _train_epoch(
+    steps: Steps,
+    batches: list[Examples],
+    optimiser: torch.optim.Optimizer,
+    peak_rates: list[float],
+    number: int,
+    context: Context,
+) -> float:
+    settings, losses = steps.settings, []
+    steps.training_mode()
+    for done, examples in enumerate(batches):
+        context.progress(f"{steps.stage}, epoch {number}/{settings['epochs']}", done, len(batches))
+        factor = rate_factor(settings, number - 1 + done / len(batches), 1 / len(batches))
+        for group, peak in zip(optimiser.param_groups, peak_rates, strict=True):
+            group["lr"] = peak * factor
+        optimiser.zero_grad()
+        loss = steps.training_loss(examples)
+        loss.backward()
+        if settings["clip"]:
+            nn.utils.clip_grad_norm_(steps.network.parameters(), settings["clip"], foreach=True)
+        optimiser.step()
+        losses.append(loss.detach())  # Read once an epoch, so that a GPU never waits for the host.
+    return torch.stack(losses).mean().item()
+
+
+def _merit(epoch: Epoch) -> tuple[float, float, int]:
+    """The validation score, then the loss, then the later epoch."""
+    score = -math.inf if epoch.val_score is None else epoch.val_score
+    return score, -(epoch.val_loss or 0), epoch.number

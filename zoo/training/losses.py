@@ -1,0 +1,24 @@
+"""The loss and the scores of a plain classifier."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def classification_loss(logits: Tensor, labels: Tensor, multilabel: bool) -> Tensor:
+    """Cross-entropy; for multi-label, the mean over the labels that are known."""
+    if not multilabel:
+        return F.cross_entropy(logits.float(), labels)
+    known = labels >= 0
+    each = F.binary_cross_entropy_with_logits(logits.float(), labels.clamp(min=0), reduction="none")
+    return (each * known).sum() / known.sum().clamp(min=1)
+
+
+def probabilities(logits: Tensor, multilabel: bool) -> Tensor:
+    return logits.sigmoid() if multilabel else logits.softmax(dim=1)
+
+
+def scores_from(logits: Tensor, multilabel: bool) -> np.ndarray:
+    """In float64, because float32 rounds confident scores to a tie at 1."""
+    return probabilities(logits.detach().cpu().to(torch.float64), multilabel).numpy()
