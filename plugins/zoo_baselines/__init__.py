@@ -1,0 +1,53 @@
+"""The classic networks, as MVC's paper compares them, and any timm model."""
+
+import zoo
+
+PAPER = {
+    "optimiser": "adam",
+    "lr": 1e-4,
+    "weight_decay": 0.0,
+    "schedule": "constant",
+    "warmup": 0.0,
+    "batch_size": 16,
+    "epochs": 15,
+    "augment": "affine",
+}
+# A linear probe sets the head; then the last stages train on stored activations.
+FAST = {"probe": True, "freeze": True, "augment": "none", "epochs": 2, "warmup": 0.2}
+FAST_CNN = {**FAST, "tuned_stages": 1, "lr": 3e-4}
+FAST_VIT = {**FAST, "tuned_stages": 3, "lr": 1e-4}
+SCRATCH = {"lr": 3e-4}
+
+# The first of each family stands for it by default.
+BASELINES = [
+    # name, family, backbone, billions of MACs
+    ("alexnet", "alexnet", "torchvision/alexnet", 0.71),
+    ("densenet121", "densenet", "densenet121.tv_in1k", 2.9),
+    ("resnet18", "resnet", "resnet18.a1_in1k", 1.8),
+    ("resnet50", "resnet", "resnet50.a1_in1k", 4.1),
+    ("squeezenet1_1", "squeezenet", "torchvision/squeezenet1_1", 0.26),
+    ("vgg11_bn", "vgg", "vgg11_bn.tv_in1k", 7.6),
+    ("vgg16", "vgg", "vgg16.tv_in1k", 15.5),
+    ("deit-t", "vit", "deit_tiny_patch16_224.fb_in1k", 1.3),
+    ("vit-s16", "vit", "vit_small_patch16_224.augreg_in21k_ft_in1k", 4.6),
+    ("vit-s8", "vit", "vit_small_patch8_224.dino", 22.4),
+    ("timm:", "timm", "", 4.0),
+]
+
+
+@zoo.hookimpl
+def zoo_methods() -> list[zoo.MethodSpec]:
+    return [
+        zoo.MethodSpec(
+            name,
+            method="zoo:BackboneMethod",
+            summary=f"Fine-tunes {backbone or 'any timm model, as in timm:convnext_tiny'}",
+            family=family,
+            paper="The recipe is that of MVC's baselines (Tran, Nguyen and Yearwood)",
+            settings={"backbone": backbone},
+            recipes={"paper": PAPER, "fast": FAST_VIT if family == "vit" else FAST_CNN, "scratch": SCRATCH},
+            outputs=("scores",) if name == "timm:" else ("scores", "heatmaps"),
+            gmacs=gmacs,
+        )
+        for name, family, backbone, gmacs in BASELINES
+    ]

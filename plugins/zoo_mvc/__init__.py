@@ -1,0 +1,68 @@
+"""MVC: one vision transformer that names the class and marks the affected patches."""
+
+from dataclasses import replace
+
+import zoo
+
+PAPER = {
+    "optimiser": "adam",
+    "lr": 1e-4,
+    "weight_decay": 0.0,
+    "schedule": "constant",
+    "warmup": 0.0,
+    "batch_size": 16,
+    "epochs": 15,
+    "augment": "affine",
+}
+FAST = {
+    "freeze": True,
+    "tuned_stages": 3,
+    "augment": "none",
+    "epochs": 4,
+    "lr": 2e-4,
+    "head_lr_factor": 5.0,
+    "unmarked_disease": "unknown",
+}
+
+
+@zoo.hookimpl
+def zoo_methods() -> list[zoo.MethodSpec]:
+    mvc = zoo.MethodSpec(
+        "mvc",
+        method="zoo_mvc.method:MVC",
+        summary="ViT-S/16 with patch, attention and image heads",
+        family="mvc",
+        paper="Tran, Nguyen and Yearwood, MVC: A Multi-Task Vision Transformer Network for COVID-19 "
+        "Diagnosis from Chest X-ray Images",
+        recipes={"paper": PAPER, "fast": FAST, "scratch": {"lr": 3e-4}},
+        outputs=("scores", "heatmaps"),
+        needs=("regions",),
+        fallback="mvc-image",
+        gmacs=4.7,
+    )
+    return [
+        mvc,
+        replace(
+            mvc,
+            name="mvc-8",
+            summary="MVC on 8-pixel patches",
+            settings={"backbone": "vit_small_patch8_224.dino"},
+            gmacs=22.7,
+        ),
+        replace(
+            mvc,
+            name="mvc-image",
+            summary="MVC with the image task alone",
+            settings={"tasks": "image"},
+            needs=(),
+            fallback=None,
+        ),
+        replace(
+            mvc,
+            name="mvc-patch",
+            summary="MVC with the patch task alone",
+            settings={"tasks": "patch"},
+            outputs=("heatmaps",),
+            fallback=None,
+        ),
+    ]
