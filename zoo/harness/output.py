@@ -1,0 +1,65 @@
+"""Which folders we may write to."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from zoo.contract.errors import InputError, listing
+from zoo.storage.files import write_text
+from zoo.storage.names import slug
+
+MARKER = ".chestzoo"
+"""Says that the outputs here are ours, and holds the hash of the data and split that they are about."""
+
+OUTPUTS = (
+    "leaderboard.md",
+    "leaderboard.tex",
+    "results.csv",
+    "results.json",
+    "suite.toml",
+    "plots",
+    "models",
+    "private",
+)
+
+
+def default_folder(name: str, identity: str, data: Iterable[Path]) -> Path:
+    """`runs/NAME-HASH`, in the working folder or, if that lies within the data, beside the data."""
+    base = Path()
+    for folder in data:
+        if _within(base / "runs", folder):
+            base = folder.resolve().parent
+    return base / "runs" / f"{slug(name.lower())}-{identity[:8]}"
+
+
+def check_folder(out: Path, data: Iterable[Path] = ()) -> None:
+    """What can be refused before the data is decoded."""
+    for folder in data:
+        if _within(out, folder):
+            raise InputError(
+                f"--out {out} lies within the data {folder}, which is never written to. Choose another."
+            )
+    if any(place.is_file() for place in (out, *out.parents)):
+        raise InputError(f"--out {out} is a file, or lies within one. Give a folder.")
+    foreign = [out / name for name in OUTPUTS if (out / name).exists()]
+    if foreign and not (out / MARKER).is_file():
+        raise InputError(
+            f"--out {out} holds files that chestzoo did not write:{listing(foreign)}\nChoose another folder."
+        )
+
+
+def claim_folder(out: Path, identity: str) -> None:
+    check_folder(out)
+    if not (out / MARKER).exists():
+        try:
+            write_text(out / MARKER, identity)
+        except PermissionError as error:
+            raise InputError(f"{out} cannot be written to. Choose another folder with --out.") from error
+    if (out / MARKER).read_text("utf-8") != identity:
+        raise InputError(
+            f"{out} holds a run on other data or another split: files, labels, --limit, --folds or --split-seed "
+            "differ. It is left as it is. Choose another --out, or leave --out off."
+        )
+
+
+def _within(path: Path, folder: Path) -> bool:
+    return folder.is_dir() and path.resolve().is_relative_to(folder.resolve())

@@ -1,0 +1,215 @@
+"""A suite: everything that decides a run, from a TOML file, options or both."""
+
+import os
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import tomli_w
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from zoo.contract.errors import InputError, listing, suggestion
+from zoo.contract.samples import Source
+from zoo.contract.spec import Setting
+
+Recipe = Literal["fast", "paper"]
+T = TypeVar("T")
+
+SOURCE_KEYS = tuple(field.name for field in fields(Source) if field.name not in ("path", "name"))
+_PATH_KEYS = ("data", "pool", "plugins", "labels", "path")
+
+
+def _flattened(table: Any) -> Any:
+    """TOML reads `mvc.lr = 1` as a table within a table."""
+    if not isinstance(table, Mapping):
+        return table
+    flat = {}
+    for key, value in table.items():
+        inner = _flattened(value).items() if isinstance(value, Mapping) else None
+        flat |= {key: value} if inner is None else {f"{key}.{name}": each for name, each in inner}
+    return {key: str(value) if isinstance(value, Path) else value for key, value in flat.items()}
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | Path | Mapping) else value
+
+
+Many = Annotated[list[T], BeforeValidator(_listed)]
+Changes = Annotated[dict[str, Setting], BeforeValidator(_flattened)]
+SourceOrPath = Annotated[Source, BeforeValidator(lambda v: {"path": v} if isinstance(v, str | Path) else v)]
+
+
+class RowRequest(BaseModel):
+    """One row of the board. A bare name stands for a row with no changes."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    method: str
+    name: str | None = None
+    recipe: Recipe | None = None
+    set: Changes = {}
+    resolved: Changes = {}
+    """In a run's own suite file: the recipe as it stood, so that the run repeats after recipes change."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"method": value} if isinstance(value, str) else value
+
+
+class Suite(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: str | None = None
+    note: str | None = None
+    """A sentence for the board."""
+    data: Path | None = None
+    reading: dict[str, Any] = {}
+    """The `Source` options that stand at the top level. They hold for every source."""
+    sources: Many[SourceOrPath] = []
+    external: Many[SourceOrPath] = []
+    pool: Path | None = None
+    window: str = "lung"
+    limit: int | None = Field(None, ge=1)
+
+    folds: int = Field(1, ge=1)
+    split_seed: int = Field(0, ge=0)
+    resplit: bool = False
+    train_share: dict[str, float] = {}
+    group_copies: bool = True
+
+    methods: Many[RowRequest] = []
+    plugins: Many[Path] = []
+    recipe: Recipe = "fast"
+    set: Changes = {}
+    overrides: Changes = {}
+    """`--set`, which goes on top of all that the file sets."""
+    tune: Annotated[dict[str, list[Setting]], BeforeValidator(_flattened)] = {}
+    seed: int = Field(0, ge=0, lt=2**31)
+    seeds: int = Field(1, ge=1)
+
+    rank_by: str = "auroc"
+    positive: str | None = None
+    against: str | None = None
+    by: Many[str] = []
+    grid: int = Field(14, ge=2, le=112)
+
+    device: str = "auto"
+    on: Literal["local", "inline", "slurm"] = "local"
+    slurm: dict[str, Setting] = {}
+    slurm_setup: Many[str] = []
+    slurm_limit: int = Field(32, ge=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_reading(cls, table: dict[str, Any]) -> dict[str, Any]:
+        reading = {key: value for key, value in table.items() if key in SOURCE_KEYS}
+        rest = {key: value for key, value in table.items() if key not in SOURCE_KEYS}
+        return {**rest, "reading": {**table.get("reading", {}), **reading}}
+
+    @classmethod
+    def combine(cls, file: Path | None, options: Mapping[str, Any]) -> Self:
+        """The file's settings with the options on top. An option that is `None` is not given."""
+        given = {key: value for key, value in options.items() if value is not None}
+        table = _read(file, has_data="data" in given) if file else {}
+        rows = _validated(cls, table, f"The suite {file}").methods
+        if "recipe" in given:
+            rows = [row.model_copy(update={"recipe": None, "resolved": {}}) for row in rows]
+        if chosen := _listed(given.pop("methods", None)):
+            by_name = {row.name or row.method: row for row in rows}
+            rows = [by_name.get(row, row) if isinstance(row, str) else row for row in chosen]
+            table["set"] = {
+                f"{OPTIONAL}{key}": value for key, value in _flattened(table.get("set", {})).items()
+            }
+        given["overrides"] = given.pop("set", {})
+        return _validated(cls, {**table, **given, "methods": rows}, "The call")
+
+    def data_sources(self) -> list[Source]:
+        """With several sources, `data` is the folder that their paths start from."""
+        shared = _validated(_OneSource, {"source": {"path": ".", **self.reading}}, "The call").source
+        plain = Source(Path())
+        sources = []
+        for source in self.sources or [plain]:
+            own = {
+                key: getattr(source, key)
+                for key in SOURCE_KEYS
+                if getattr(source, key) != getattr(plain, key)
+            }
+            path = self.data / source.path if self.data else source.path
+            sources.append(Source(**{**vars(shared), **own, "path": path, "name": source.name}))
+        return sources
+
+    def to_toml(self, folder: Path) -> str:
+        """For a file in `folder`. Where trials ran is left out: it is no part of the experiment."""
+        where = {"device", "on", "slurm", "slurm_setup", "slurm_limit", "overrides", "set"}
+        table = self.model_dump(exclude=where, exclude_none=True)
+        table = {**table.pop("reading"), **table}
+        table = _with_paths(table, lambda path: _relative(path, folder), not self.data)
+        return tomli_w.dumps(_without_empties(table))
+
+
+OPTIONAL = "?"
+"""Marks a key that no row need have: `-m` may have left out the methods that the file meant it for."""
+
+
+class _OneSource(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    source: Source
+
+
+def _read(file: Path, has_data: bool) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(file.read_text("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError(f"The suite {file} is not UTF-8 text. Save it as UTF-8.") from error
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise InputError(f"The suite {file} cannot be read: {error}") from error
+    return _with_paths(
+        table, lambda path: str(file.parent / path.expanduser()), not has_data and "data" not in table
+    )
+
+
+def _with_paths(table: dict[str, Any], change: Callable[[Path], str], sources_too: bool) -> dict[str, Any]:
+    def changed(key: str, value: Any) -> Any:
+        if key == "sources" and not sources_too:
+            return value
+        if isinstance(value, list) and key in (*_PATH_KEYS, "sources", "external"):
+            return [changed(key, each) for each in value]
+        if isinstance(value, dict) and key in ("sources", "external"):
+            return _with_paths(value, change, sources_too)
+        is_path = isinstance(value, str | Path) and key in (*_PATH_KEYS, "sources", "external")
+        return change(Path(value)) if is_path else value
+
+    return {key: changed(key, value) for key, value in table.items()}
+
+
+def _relative(path: Path, folder: Path) -> str:
+    path, folder = path.resolve(), folder.resolve()
+    return Path(os.path.relpath(path, folder) if path.anchor == folder.anchor else path).as_posix()
+
+
+def _without_empties(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _without_empties(each) for key, each in value.items() if each not in (None, [], (), {})}
+    if isinstance(value, list | tuple):
+        return [_without_empties(each) for each in value]
+    return value.as_posix() if isinstance(value, Path) else value
+
+
+def _validated(model: Any, table: dict[str, Any], origin: str) -> Any:
+    try:
+        return model.model_validate(table)
+    except ValidationError as error:
+        known = {*Suite.model_fields, *RowRequest.model_fields, *SOURCE_KEYS, "path"}
+        faults = [
+            f"{'.'.join(map(str, fault['loc'])).removeprefix('source.')}: "
+            + (
+                f"there is no such setting. {suggestion(str(fault['loc'][-1]), known)}"
+                if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument")
+                else f"{fault['msg']}, not {fault['input']!r}"
+            )
+            for fault in error.errors()
+        ]
+        raise InputError(f"{origin} has settings to mend:{listing(faults)}") from error

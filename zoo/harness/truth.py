@@ -1,0 +1,54 @@
+"""The truth of a data set in one file, so that scoring never needs the data again."""
+
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+
+from zoo.contract.regions import RegionSet
+from zoo.data.cohort import Cohort
+from zoo.harness.records import Truth
+from zoo.storage.files import replacing
+from zoo.storage.names import digest
+
+
+def truth_of(cohort: Cohort, name: str) -> Truth:
+    dataset = cohort.dataset
+    ids = np.array([sample.id for sample in dataset.samples])
+    regions = cohort.prepared.regions
+    return Truth(
+        name, dataset.classes, dataset.multilabel, ids, cohort.groups, cohort.labels, regions, cohort.columns
+    )
+
+
+def data_digest(truth: Truth, keys: np.ndarray) -> str:
+    regions = [getattr(truth.regions, field.name) for field in fields(RegionSet)]
+    return digest(
+        truth.classes, truth.multilabel, truth.ids.tolist(), keys, truth.labels, truth.groups, *regions
+    )
+
+
+def save_truth(file: Path, truth: Truth) -> None:
+    arrays = {
+        name: np.asarray(getattr(truth, name))
+        for name in ("name", "classes", "multilabel", "ids", "groups", "labels")
+    }
+    arrays |= {field.name: getattr(truth.regions, field.name) for field in fields(RegionSet)}
+    arrays["columns"] = np.array(list(truth.columns), str)
+    arrays |= {f"column{index}": column for index, column in enumerate(truth.columns.values())}
+    with replacing(file) as draft:
+        np.savez_compressed(draft, allow_pickle=False, **arrays)
+
+
+def load_truth(file: Path) -> Truth:
+    with np.load(file) as stored:
+        return Truth(
+            name=stored["name"].item(),
+            classes=tuple(stored["classes"].tolist()),
+            multilabel=stored["multilabel"].item(),
+            ids=stored["ids"],
+            groups=stored["groups"],
+            labels=stored["labels"],
+            regions=RegionSet(*(stored[field.name] for field in fields(RegionSet))),
+            columns={name: stored[f"column{index}"] for index, name in enumerate(stored["columns"].tolist())},
+        )
