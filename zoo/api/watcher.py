@@ -1,0 +1,61 @@
+"""How an operation says what it is doing: on standard error, as bars on a terminal and plain lines in a log."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console, RenderableType
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
+
+SECONDS_BETWEEN_LINES = 15
+
+
+class Watcher:
+    def __init__(self, quiet: bool = False) -> None:
+        width = None if sys.stderr.isatty() else 120
+        self.console = Console(
+            stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, width=width
+        )
+        columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeRemainingColumn()
+        self._bars = Progress(*columns, console=self.console, transient=True, redirect_stdout=False)
+        self._tasks: dict[str, tuple[TaskID, str]] = {}
+        self._last_line = time.monotonic()
+        self._lock = threading.Lock()
+
+    def say(self, message: RenderableType) -> None:
+        self.console.print(message, soft_wrap=isinstance(message, str))
+
+    def progress(self, label: str, done: int, total: int, job: str = "") -> None:
+        text = f"{job}: {label}" if job else label
+        with self._lock:
+            if not self.console.is_terminal:
+                if time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES:
+                    self._last_line = time.monotonic()
+                    self.say(f"{text}: {done:,} of {total:,}")
+                return
+            self._bars.start()
+            if job in self._tasks and self._tasks[job][1] != label:
+                self._bars.remove_task(self._tasks.pop(job)[0])
+            if job not in self._tasks:
+                self._tasks[job] = self._bars.add_task(text, total=total), label
+            self._bars.update(self._tasks[job][0], completed=done)
+
+    def clear(self, job: str = "") -> None:
+        with self._lock:
+            if job in self._tasks:
+                self._bars.remove_task(self._tasks.pop(job)[0])
+
+    def close(self) -> None:
+        if self.console.is_terminal:
+            self._bars.stop()
+
+
+@contextmanager
+def watching(quiet: bool) -> Iterator[Watcher]:
+    watcher = Watcher(quiet)
+    try:
+        yield watcher
+    finally:
+        watcher.close()

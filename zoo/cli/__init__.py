@@ -1,0 +1,44 @@
+"""The `zoo` command. Each command imports its work only when it runs, so that `--help` is instant."""
+
+import errno
+import sys
+
+import typer
+
+from zoo.cli import audit, bench, check, export, fetch, info, leaderboard, listing, new, predict, submit
+from zoo.contract.errors import InputError
+
+app = typer.Typer(
+    help="A model zoo and benchmark harness for chest X-ray and CT. Research software, not a medical device.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("list")(listing.list_methods)
+for command in (
+    info.info,
+    bench.bench,
+    audit.audit,
+    leaderboard.leaderboard,
+    submit.submit,
+    predict.predict,
+    export.export,
+    fetch.fetch,
+    new.new,
+    check.check,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        print("Error: the disk is full. Make room, and the same command carries on.", file=sys.stderr)
+        sys.exit(1)
