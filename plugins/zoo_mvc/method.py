@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -58,8 +58,8 @@ class MVC(zoo.BackboneMethod):
         loss = patch_loss(output.patch_logits, affected, self._counted(batch))
         return loss if self.settings["tasks"] == "patch" else loss + super().loss(output, batch)
 
-    def scores(self, output: Output) -> np.ndarray | None:
-        return None if self.settings["tasks"] == "patch" else super().scores(output)
+    def score_tensor(self, output: Output, dtype: torch.dtype = torch.float32) -> Tensor | None:
+        return None if self.settings["tasks"] == "patch" else super().score_tensor(output, dtype)
 
     def heatmaps(self, output: Output) -> Tensor | None:
         if self.settings["tasks"] == "image":

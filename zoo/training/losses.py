@@ -1,6 +1,5 @@
 """The loss and the scores of a plain classifier."""
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -17,8 +16,3 @@ def classification_loss(logits: Tensor, labels: Tensor, multilabel: bool) -> Ten
 
 def probabilities(logits: Tensor, multilabel: bool) -> Tensor:
     return logits.sigmoid() if multilabel else logits.softmax(dim=1)
-
-
-def scores_from(logits: Tensor, multilabel: bool) -> np.ndarray:
-    """In float64, because float32 rounds confident scores to a tie at 1."""
-    return probabilities(logits.detach().cpu().to(torch.float64), multilabel).numpy()

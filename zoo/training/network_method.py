@@ -23,7 +23,7 @@ from zoo.training.cost import count_cost
 from zoo.training.devices import has_bfloat16
 from zoo.training.divided import Divided
 from zoo.training.loop import run_loop
-from zoo.training.losses import classification_loss, scores_from
+from zoo.training.losses import classification_loss, probabilities
 from zoo.training.prediction import EVALUATION_BATCH, Predictor, joined
 from zoo.training.probe import fit_probe
 from zoo.training.settings import CHOICES, LOOP_DEFAULTS, check_settings
@@ -83,8 +83,9 @@ class NetworkMethod(Method):
     def loss(self, output: Any, batch: Batch) -> Tensor:
         return classification_loss(self.logits(output), batch.labels, self.task.multilabel)
 
-    def scores(self, output: Any) -> np.ndarray | None:
-        return scores_from(self.logits(output), self.task.multilabel)
+    def score_tensor(self, output: Any, dtype: torch.dtype = torch.float32) -> Tensor | None:
+        """The (samples, classes) scores, or `None` if the method gives none."""
+        return probabilities(self.logits(output).cpu().to(dtype), self.task.multilabel)
 
     def heatmaps(self, output: Any) -> Tensor | None:
         """The network's own (samples, side, side) lesion probabilities. Without them, Grad-CAM is used."""
@@ -186,6 +187,11 @@ class NetworkMethod(Method):
         return replace(count_cost(self.network, example), trained_params=self._trained_params)
 
     # Help for subclasses.
+
+    def scores(self, output: Any) -> np.ndarray | None:
+        """In float64, because float32 rounds confident scores to a tie at 1."""
+        scores = self.score_tensor(output, torch.float64)
+        return None if scores is None else scores.detach().numpy()
 
     @torch.no_grad()
     def head_inputs(self, inputs: Inputs) -> Tensor:
