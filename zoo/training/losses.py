@@ -1,6 +1,5 @@
 """The loss and the scores of a plain classifier."""
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 

@@ -47,7 +47,7 @@ class NetworkMethod(Method):
 
     def __init__(self, settings: Mapping[str, Any], task: Task, device: str = "cpu") -> None:
         super().__init__(settings, task, device)
-        self._trained_params: int | None = None
+        self.trained_params: int | None = None
         self._probes = False
         self._progress: Progress = silent
 
@@ -162,9 +162,9 @@ class NetworkMethod(Method):
         self._divided = Divided(self.network, self.normalise, frozen, self.device, bfloat16)
         for part in (val,) if self._augments and not self._probes else (train, val):
             context.reused_seconds.append(self._divided.store(part.inputs, context.progress))
-        self._trained_params = run_loop(self, train, val, context)
-        if not self._trained_params and self._probes and (head := self.head()):
-            self._trained_params = sum(parameter.numel() for parameter in head.parameters())
+        self.trained_params = run_loop(self, train, val, context)
+        if not self.trained_params and self._probes and (head := self.head()):
+            self.trained_params = sum(parameter.numel() for parameter in head.parameters())
         self.network.eval().requires_grad_(False)
 
     def predict(self, inputs: Inputs) -> Prediction:
@@ -184,7 +184,7 @@ class NetworkMethod(Method):
             self._adopt(self.build(None))
         size = self.settings["size"]
         example = self.normalise(torch.zeros(1, 1, size, size, device=self.device))
-        return replace(count_cost(self.network, example), trained_params=self._trained_params)
+        return replace(count_cost(self.network, example), trained_params=self.trained_params)
 
     # Help for subclasses.
 
