@@ -19,6 +19,7 @@ from zoo.harness.suite import Suite
 from zoo.registry.discovery import Registry
 from zoo.report.cells import duration
 from zoo.storage.files import zoo_home
+from zoo.storage.names import printable
 
 LONG_PLAN, QUICK_PLAN = 15 * 60, 5 * 60
 """Seconds: past the first, a --limit that takes about the second is offered."""
@@ -60,15 +61,20 @@ def announce(
             controls.append(row.name)
         else:
             cells = row.name, row.recipe, str(row.settings["size"]), row.weights_in_words, duration(seconds)
-            table.add_row(*map(Text, cells))
+            table.add_row(*(Text(printable(cell)) for cell in cells))
     yield table
     yield from left_out
     yield f"Controls: {', '.join(controls) or 'none'}."
     where = "SLURM" if suite.on == "slurm" else ", ".join(machine.devices)
-    yield f"Plan: {suite.folds} fold(s) and {suite.seeds} seed(s) on {where}; roughly {duration(total)} if none is done yet."
-    datasets = [intake.dataset, *intake.externals, *filter(None, [intake.pool])]
+    trials = f"{suite.folds} fold(s) and {suite.seeds} seed(s)"
+    yield f"Plan: {trials} on {where}; roughly {duration(total)} if none is done yet."
+    datasets = [intake.dataset, *intake.externals]
+    if intake.pool and any(registry.find(row.method).spec.uses_pool for row in rows):
+        datasets.append(intake.pool)
+    elif intake.pool:
+        yield "The pool is not used: no method in this run learns from unlabelled images."
     pixels = sum(cache_bytes(dataset.samples, sizes_of(rows)) for dataset in datasets)
-    yield f"Cache: {zoo_home()} ({decimal(pixels)} of pixels, then weights and frozen stages; set ZOO_HOME to move it)."
+    yield f"Cache: {zoo_home()} ({decimal(pixels)} of pixels, then weights and stages; ZOO_HOME moves it)."
     if total > LONG_PLAN:
         count = max(FEWEST_QUICK_SAMPLES, round(len(lengths) * QUICK_PLAN / total, -2))
         yield "For a quick look first: " + (

@@ -34,6 +34,11 @@ class Intake:
     paths: tuple[Path, ...]
     """What must never be written to."""
 
+    @property
+    def may_have_regions(self) -> bool:
+        regions = (sample.regions for sample in self.dataset.samples)
+        return not self.dataset.scans and any(each and (each.boxes or each.mask) for each in regions)
+
 
 @dataclass(frozen=True)
 class Pool:
@@ -83,9 +88,11 @@ class Preparer:
         options = SplitOptions(
             suite.folds, suite.split_seed, suite.resplit, suite.train_share, suite.group_copies
         )
-        return assemble(
-            dataset, self._prepare(dataset, sizes), options, self._progress, must_split=must_split
-        )
+        prepared = self._prepare(dataset, sizes)
+        cohort = assemble(dataset, prepared, options, self._progress, must_split=must_split)
+        if prepared.unreadable and must_split:
+            check_usable(cohort.dataset)
+        return cohort
 
     def pool(self, cohort: Cohort, pool: Dataset, sizes: Iterable[int]) -> Pool:
         prepared = self._prepare(pool, sizes)
@@ -98,7 +105,7 @@ class Preparer:
         labels = np.full((len(theirs.labels), len(ours.classes)), UNKNOWN if ours.multilabel else 0, np.int8)
         for our_name, their_name in matches.items():
             labels[:, ours.classes.index(our_name)] = theirs.labels[:, dataset.classes.index(their_name)]
-        notes = list(theirs.notes)
+        notes = [*theirs.prepared.notes, *theirs.notes]
         if not ours.multilabel and (unfit := (labels == 1).sum(axis=1) != 1).any():
             theirs = replace(
                 theirs, split=replace(theirs.split, roles=np.where(unfit, "excluded", theirs.roles))

@@ -1,8 +1,7 @@
 """Put prepared data into a run folder, where trials and reports find it."""
 
-import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -24,69 +23,83 @@ def board_options(suite: Suite) -> BoardOptions:
     return BoardOptions(suite.rank_by, suite.positive, suite.against, tuple(suite.by), suite.grid)
 
 
+def locate_folder(suite: Suite, intake: Intake, cohort: Cohort) -> tuple[RunFolder, str]:
+    """The run's folder, still untouched, and the hash of its data and split."""
+    name = cohort.dataset.name
+    identity = digest(data_digest(truth_of(cohort, name), cohort.prepared.keys), cohort.name_of_partition)
+    return RunFolder(suite.out or default_folder(name, identity, intake.paths)), identity
+
+
 def stage_data(
     suite: Suite,
     intake: Intake,
     cohort: Cohort,
-    out: Path | None,
+    folder: RunFolder,
+    identity: str,
     pool: Pool | None = None,
     externals: Sequence[PreparedExternal] = (),
-) -> tuple[RunFolder, tuple[Fold, ...], tuple[StoredData, ...]]:
-    """Claim the folder and fill it. Returns it, its folds and its external data."""
-    dataset, truth = cohort.dataset, truth_of(cohort, cohort.dataset.name)
-    data = data_digest(truth, cohort.prepared.keys)
-    identity = digest(data, cohort.name_of_partition)
-    folder = RunFolder(out or default_folder(dataset.name, identity, intake.paths))
+) -> tuple[tuple[Fold, ...], tuple[StoredData, ...]]:
+    """Claim the folder and fill it. Returns its folds and its external data."""
     claim_folder(folder.path, identity)
+    truth = truth_of(cohort, cohort.dataset.name)
     folder.save_data(truth, cohort.roles)
-
-    folds = []
-    for index, roles in enumerate(cohort.roles):
-        usable = np.flatnonzero(pool.usable[index]) if pool else np.zeros(0, int)
-        stored = StoredData(folder.truth_file, cohort.prepared.folder, folder.save_roles(roles, usable))
-        pool_place = (
-            (pool.prepared.folder, digest(np.sort(pool.prepared.keys[usable]))) if pool else (None, "")
-        )
-        folds.append(Fold(index + 1, stored, digest(data, roles), *pool_place))
-
-    stored_externals, external_data = [], []
-    for each in externals:
-        their_truth, prepared, roles = each.external.truth, each.cohort.prepared, each.cohort.roles[0]
-        key = digest(their_truth.name, data_digest(their_truth, prepared.keys), roles)
-        save_truth(folder.external_file(key), their_truth)
-        stored_externals.append(StoredExternal(key, each.external.shared, each.external.notes))
-        external_data.append(StoredData(folder.external_file(key), prepared.folder, folder.save_roles(roles)))
-
-    notes = [*filter(None, [suite.note]), *dataset.notes, *cohort.prepared.notes, *cohort.notes]
-    if pool:
-        left_out = (~pool.usable).sum(axis=1).max()
-        notes.append(
-            f"The pool has {pool.usable.shape[1]:,} unlabelled samples. Left out as copies or patients of "
-            f"validation or test data: {'up to ' * (suite.folds > 1)}{left_out:,}."
-        )
-    if dataset.scans:
-        notes.append("FLOPs are for one slice.")
+    folds = tuple(_save_folds(folder, cohort, data_digest(truth, cohort.prepared.keys), pool))
+    saved = [_save_external(folder, each) for each in externals]
     info = RunInfo(
         identity=identity,
         folds=tuple(fold.data.roles.stem for fold in folds),
         options=board_options(suite),
-        externals=tuple(stored_externals),
-        scans=dataset.scans,
+        externals=tuple(stored for stored, _ in saved),
+        scans=cohort.dataset.scans,
         has_patients=cohort.has_patients,
         warnings=intake.warnings,
         findings=data_findings(cohort),
-        notes=tuple(notes),
-        credit=dataset.credit,
+        notes=tuple(_notes(suite, cohort, pool)),
+        credit=cohort.dataset.credit,
         command=_repeat_command(folder.path),
     )
     folder.save_info(info)
-    return folder, tuple(folds), tuple(external_data)
+    return folds, tuple(data for _, data in saved)
+
+
+def shown_path(path: Path) -> str:
+    """A board is published, so it shows no folder above the working one."""
+    path, here = path.resolve(), Path.cwd().resolve()
+    return path.relative_to(here).as_posix() if path.is_relative_to(here) else path.name
+
+
+def _save_folds(folder: RunFolder, cohort: Cohort, data: str, pool: Pool | None) -> Iterator[Fold]:
+    for index, roles in enumerate(cohort.roles):
+        usable = np.flatnonzero(pool.usable[index]) if pool else None
+        stored = StoredData(folder.truth_file, cohort.prepared.folder, folder.save_roles(roles, usable))
+        pool_digest = digest(np.sort(pool.prepared.keys[usable])) if pool else ""
+        yield Fold(
+            index + 1, stored, digest(data, roles), pool.prepared.folder if pool else None, pool_digest
+        )
+
+
+def _save_external(folder: RunFolder, each: PreparedExternal) -> tuple[StoredExternal, StoredData]:
+    truth, prepared, roles = each.external.truth, each.cohort.prepared, each.cohort.roles[0]
+    key = digest(truth.name, data_digest(truth, prepared.keys), roles)
+    save_truth(folder.external_file(key), truth)
+    data = StoredData(folder.external_file(key), prepared.folder, folder.save_roles(roles))
+    return StoredExternal(key, each.external.shared, each.external.notes), data
+
+
+def _notes(suite: Suite, cohort: Cohort, pool: Pool | None) -> Iterator[str]:
+    yield from filter(None, [suite.note])
+    yield from (*cohort.dataset.notes, *cohort.prepared.notes, *cohort.notes)
+    if pool:
+        left_out = (~pool.usable).sum(axis=1).max()
+        yield (
+            f"The pool has {pool.usable.shape[1]:,} unlabelled samples. Left out as copies or patients of "
+            f"validation or test data: {'up to ' * (suite.folds > 1)}{left_out:,}."
+        )
+        yield from (f"In the pool: {note}" for note in pool.prepared.notes)
+    if cohort.dataset.scans:
+        yield "FLOPs are for one slice."
 
 
 def _repeat_command(out: Path) -> str:
-    """A board is published, so it shows no folder above the working one."""
-    here = out.resolve().is_relative_to(Path.cwd())
-    place = Path(os.path.relpath(out.resolve())) if here else Path(out.resolve().name)
-    return shlex.join(
-        ["zoo", "bench", "--suite", (place / "suite.toml").as_posix(), "--out", place.as_posix()]
-    )
+    place = shown_path(out)
+    return shlex.join(["zoo", "bench", "--suite", Path(place, "suite.toml").as_posix(), "--out", place])

@@ -1,4 +1,4 @@
-"""How an operation says what it is doing: on standard error, as bars on a terminal and plain lines in a log."""
+"""What an operation is doing, on standard error: bars on a terminal, and plain lines in a log."""
 
 import sys
 import threading
@@ -8,6 +8,8 @@ from contextlib import contextmanager
 
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
+
+from zoo.storage.names import printable
 
 SECONDS_BETWEEN_LINES = 15
 
@@ -24,11 +26,13 @@ class Watcher:
         self._last_line = time.monotonic()
         self._lock = threading.Lock()
 
-    def say(self, message: RenderableType) -> None:
-        self.console.print(message, soft_wrap=isinstance(message, str))
+    def say(self, *messages: RenderableType) -> None:
+        for message in messages:
+            is_text = isinstance(message, str)
+            self.console.print(printable(str(message)) if is_text else message, soft_wrap=is_text)
 
     def progress(self, label: str, done: int, total: int, job: str = "") -> None:
-        text = f"{job}: {label}" if job else label
+        text = printable(f"{job}: {label}" if job else label)
         with self._lock:
             if not self.console.is_terminal:
                 if time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES:

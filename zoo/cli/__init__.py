@@ -7,6 +7,7 @@ import typer
 
 from zoo.cli import audit, bench, check, export, fetch, info, leaderboard, listing, new, predict, submit
 from zoo.contract.errors import InputError
+from zoo.storage.names import printable
 
 app = typer.Typer(
     help="A model zoo and benchmark harness for chest X-ray and CT. Research software, not a medical device.",
@@ -35,7 +36,7 @@ def main() -> None:
     try:
         app()
     except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(printable(f"Error: {error}"), file=sys.stderr)
         sys.exit(2)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):

@@ -16,6 +16,8 @@ def audit(
     key: o.Key = None,
     columns: o.Columns = None,
     label_columns: o.LabelColumns = None,
+    rename: o.Rename = None,
+    classes: o.Classes = None,
     uncertain: o.Uncertain = None,
     patient_from: o.PatientFrom = None,
     window: o.Window = None,
@@ -29,4 +31,4 @@ def audit(
     """Show what was read, and find leaks and shortcuts. Trains no network."""
     result = zoo.audit(**o.suite_keys(locals()))
     show(*(f"- {finding}" for finding in result.findings), *([] if result.findings else ["No findings."]))
-    show(f"Audit: {result.report}", f"Split: {result.report.with_name('splits.csv')}")
+    show(f"Audit: {result.report}", *([f"Split: {result.splits}"] if result.splits else []))

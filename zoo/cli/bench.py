@@ -42,6 +42,8 @@ def bench(
     key: o.Key = None,
     columns: o.Columns = None,
     label_columns: o.LabelColumns = None,
+    rename: o.Rename = None,
+    classes: o.Classes = None,
     uncertain: o.Uncertain = None,
     patient_from: o.PatientFrom = None,
     window: o.Window = None,

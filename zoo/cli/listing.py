@@ -13,7 +13,7 @@ from zoo.registry.discovery import discover
 def list_methods(as_json: o.Json = False, plugins: o.Plugins = None) -> None:
     """List the methods, and the plugin that each came from."""
     registry = discover(plugins or [])
-    for problem in (*(f"A plugin did not load: {each}" for each in registry.problems), *registry.clashes()):
+    for problem in (*registry.complaints(), *registry.clashes()):
         print(problem, file=sys.stderr)
     methods = [
         {

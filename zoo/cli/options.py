@@ -44,10 +44,17 @@ Key = Annotated[
 Columns = Annotated[
     list[str] | None,
     option(
-        READING, "The table's name for a column, as in label=Diagnosis.", "--column", metavar="OURS=THEIRS"
+        READING,
+        "A column's name, as in label=Diagnosis; split= ignores one.",
+        "--column",
+        metavar="OURS=THEIRS",
     ),
 ]
 LabelColumns = Annotated[str | None, option(READING, "One column for each finding.", metavar="A,B")]
+Rename = Annotated[
+    list[str] | None, option(READING, "Rename a class; two with one name become one.", metavar="OLD=NEW")
+]
+Classes = Annotated[str | None, option(READING, "Keep only these classes.", metavar="A,B")]
 Uncertain = Annotated[
     str | None, option(READING, "What -1 means: ignore (default), positive or negative.", metavar="RULE")
 ]
@@ -79,28 +86,30 @@ Grid = Annotated[
     int | None, option(BOARD, "The grid that localisation is scored on. Default: 14.", metavar="N")
 ]
 
-_PAIRS = {"set": "--set", "tune": "--tune", "where": "--where", "columns": "--column", "slurm": "--slurm"}
+_PAIRS = {key: f"--{key}" for key in ("set", "tune", "where", "rename", "slurm")} | {"columns": "--column"}
 
 
 def suite_keys(given: Mapping[str, Any]) -> dict[str, Any]:
     """The options that were given, in the form that a suite has them."""
-    keys = {
-        key: value for key, value in given.items() if value is not None and value is not False and value != ()
-    }
+    keys = {key: value for key, value in given.items() if value is not False and value not in (None, (), [])}
     for key in keys.keys() & _PAIRS.keys():
-        keys[key] = dict(_pair(_PAIRS[key], text) for text in keys[key])
+        keys[key] = _pairs(_PAIRS[key], keys[key])
     if "tune" in keys:
         keys["tune"] = {key: _items(values) for key, values in keys["tune"].items()}
-    if "label_columns" in keys:
-        keys["label_columns"] = _items(keys["label_columns"])
+    for key in keys.keys() & {"label_columns", "classes"}:
+        keys[key] = _items(keys[key])
     return keys
 
 
-def _pair(name: str, text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not equals or not key.strip():
-        raise InputError(f"{name} takes NAME=VALUE, not '{text}'.")
-    return key.strip(), value.strip()
+def _pairs(name: str, texts: list[str]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts:
+        key, equals, value = map(str.strip, text.partition("="))
+        if not equals or not key:
+            raise InputError(f"{name} takes NAME=VALUE, not '{text}'.")
+        if pairs.setdefault(key, value) != value:
+            raise InputError(f"{name} gives {key} twice: '{pairs[key]}' and '{value}'. Give it once.")
+    return pairs
 
 
 def _items(text: str) -> list[str]:

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console, RenderableType
 
+from zoo.storage.names import printable
+
 if TYPE_CHECKING:
     from zoo.report.results import Results
 
@@ -12,7 +14,8 @@ if TYPE_CHECKING:
 def show(*parts: RenderableType) -> None:
     console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 160)
     for part in parts:
-        console.print(part, soft_wrap=isinstance(part, str))
+        is_text = isinstance(part, str)
+        console.print(printable(str(part)) if is_text else part, soft_wrap=is_text)
 
 
 def show_board(results: "Results") -> None:

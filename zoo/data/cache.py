@@ -163,8 +163,11 @@ def _prepare(
     unused = sum(
         samples[index].regions not in (None, Regions()) for index in np.flatnonzero(is_scan).tolist()
     )
-    notes = (f"The regions of {unused:,} scan(s) are not used: only images have regions.",) if unused else ()
-    return Prepared(folder, unreadable, notes)
+    notes = {
+        f"Left out as unreadable: {len(unreadable):,} of {len(samples):,} samples.": unreadable,
+        f"The regions of {unused:,} scan(s) are not used: only images have regions.": unused,
+    }
+    return Prepared(folder, unreadable, tuple(note for note, applies in notes.items() if applies))
 
 
 def _mask_shelf(root: Path) -> Shelf:

@@ -43,6 +43,11 @@ class Cohort:
         return bool((self.patients != "").any())
 
     @property
+    def trains_on_regions(self) -> bool:
+        """Whether every fold has a marked region among its training samples."""
+        return bool((self.prepared.regions.marked & (self.roles == "train")).any(axis=1).all())
+
+    @property
     def images(self) -> np.ndarray:
         """Ints that are equal for copies of one image."""
         return join(len(self.groups), self.copies.first, self.copies.second)

@@ -1,18 +1,19 @@
 """A run folder: one data set, one split, and any number of rows."""
 
 import shutil
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from filelock import FileLock
 
 from zoo.contract.errors import InputError
 from zoo.contract.spec import Setting
 from zoo.harness.job import MODEL_FOLDER, RECORD_FILE, Record, external_folder
 from zoo.harness.predictions import label_cell, load_parts
 from zoo.harness.records import BoardOptions, External, Row, Run, TrialResult, Truth
+from zoo.harness.settings import with_weight_files
 from zoo.harness.stored import FORMAT, read_json, write_json
 from zoo.harness.truth import load_truth, save_truth
 from zoo.storage.csv_text import write_csv
@@ -59,6 +60,18 @@ class TrialLink:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """What the command that made a row had been given. Paths start from the run folder."""
+
+    plugins: tuple[Path, ...] = ()
+    pool: Path | None = None
+    seed: int = 0
+    seeds: int = 1
+    in_script: bool = False
+    """Its spec came from a script or notebook, so no command can repeat it."""
+
+
+@dataclass(frozen=True)
 class StoredRow:
     name: str
     method: str
@@ -73,6 +86,7 @@ class StoredRow:
     weights: str = ""
     grid: dict[str, tuple[Setting, ...]] = field(default_factory=dict)
     trials: tuple[TrialLink, ...] = ()
+    origin: Origin = Origin()
 
 
 class RunFolder:
@@ -80,7 +94,8 @@ class RunFolder:
         self.path = path
         self.private = path.absolute() / "private"
         self.truth_file = self.private / "truth.npz"
-        self._loaded: dict[str, Row] = {}
+        self.splits_file = self.private / "splits.csv"
+        self._loaded: dict[str, tuple[StoredRow, Row]] = {}
 
     @classmethod
     def open(cls, path: Path) -> "RunFolder":
@@ -121,9 +136,16 @@ class RunFolder:
     def model_folder(self, row: str) -> Path:
         return self.path / "models" / slug(row)
 
-    def save_data(self, truth: Truth, roles: np.ndarray) -> None:
+    def board_lock(self) -> FileLock:
+        """Held while the public files are written, since another command may be adding rows too."""
+        return FileLock(self.private / "board.lock")
+
+    def mark_private(self) -> None:
         write_text(self.private / ".gitignore", "*\n")
         write_text(self.private / "README.txt", PRIVATE_NOTICE)
+
+    def save_data(self, truth: Truth, roles: np.ndarray) -> None:
+        self.mark_private()
         save_truth(self.truth_file, truth)
         labels = [label_cell(row, truth.classes, truth.multilabel) for row in truth.labels]
         lines = (
@@ -133,7 +155,7 @@ class RunFolder:
                 truth.ids.tolist(), truth.groups.tolist(), labels, fold_roles, strict=True
             )
         )
-        write_csv(self.private / "splits.csv", ["id", "group", "label", "fold", "role"], lines)
+        write_csv(self.splits_file, ["id", "group", "label", "fold", "role"], lines)
 
     def save_roles(self, roles: np.ndarray, pool: np.ndarray | None = None) -> Path:
         """Named by content, so that a running trial never sees another command's roles."""
@@ -147,7 +169,8 @@ class RunFolder:
         self.info = info
 
     def save_row(self, row: StoredRow) -> None:
-        write_json(self.private / "rows" / f"{slug(row.name)}.json", row)
+        write_json(self._row_file(row.name), row)
+        self._loaded.pop(row.name, None)  # The same trials may have gained external predictions.
 
     def stored_rows(self) -> list[StoredRow]:
         return [read_json(file, StoredRow) for file in sorted((self.private / "rows").glob("[!.]*.json"))]
@@ -163,20 +186,36 @@ class RunFolder:
             write_text(stamp, trial)
 
     def load(self) -> Run:
-        rows = []
-        for stored in self.stored_rows():
-            if (key := repr(stored)) not in self._loaded:
-                self._loaded[key] = self._row(stored)
-            rows.append(self._loaded[key])
         info = self.info
-        said = {
-            name: getattr(info, name)
-            for name in ("scans", "has_patients", "warnings", "findings", "notes", "credit", "command")
-        }
-        return Run(self.truth, self.roles, tuple(rows), info.options, self.externals, **said)
+        return Run(
+            self.truth,
+            self.roles,
+            tuple(map(self.row, self.stored_rows())),
+            info.options,
+            self.externals,
+            scans=info.scans,
+            has_patients=info.has_patients,
+            warnings=info.warnings,
+            findings=info.findings,
+            notes=info.notes,
+            credit=info.credit,
+            command=info.command,
+        )
 
-    def _row(self, stored: StoredRow) -> Row:
-        row, folds = Row(**{**vars(stored), "trials": ()}), len(self.info.folds)
+    def row(self, stored: StoredRow) -> Row:
+        """With its predictions, which are read once."""
+        if stored.name not in self._loaded or self._loaded[stored.name][0] != stored:
+            self._loaded[stored.name] = stored, self._read_row(stored)
+        return self._loaded[stored.name][1]
+
+    def _row_file(self, name: str) -> Path:
+        return self.private / "rows" / f"{slug(name)}.json"
+
+    def _read_row(self, stored: StoredRow) -> Row:
+        said = {key: value for key, value in vars(stored).items() if key not in ("trials", "origin")}
+        for key in ("changes", "settings", "grid"):
+            said[key] = with_weight_files(said[key], lambda file: file.name)
+        row, folds = Row(**said), len(self.info.folds)
         links = [link for link in stored.trials if link.fold <= folds]
         if row.status == "ok" and (present := len({link.fold for link in links})) < folds:
             reason = f"it has {present} of the {folds} folds; run it again with --folds {folds}"
@@ -185,6 +224,11 @@ class RunFolder:
 
     def _trial(self, row: str, link: TrialLink) -> TrialResult:
         folder = self.trial_folder(row, link.hash)
+        if not folder.is_dir():
+            raise InputError(
+                f"The trial {folder} is missing. Run `zoo bench` for the row '{row}' again, or delete "
+                f"{self._row_file(row)} to drop it."
+            )
         record, parts = read_json(folder / RECORD_FILE, Record), load_parts(folder, self.truth)
         external = {}
         for stored, data in zip(self.info.externals, self.externals, strict=True):
@@ -194,30 +238,7 @@ class RunFolder:
             name: getattr(record, name)
             for name in ("seconds", "latency", "cost", "history", "notes", "hardware")
         }
+        tuned = with_weight_files(link.tuned, lambda file: file.name)
         return TrialResult(
-            link.fold, link.seed, parts["test"], parts.get("val"), external, tuned=link.tuned, **measured
+            link.fold, link.seed, parts["test"], parts.get("val"), external, tuned=tuned, **measured
         )
-
-
-def merged_run(folders: Sequence[RunFolder]) -> Run:
-    """All the folders' rows, with the first folder's options. Rows that share a name get their folder's."""
-    first, runs = folders[0], [folder.load() for folder in folders]
-    rows: dict[str, Row] = {}
-    seen = set()
-    for number, (folder, run) in enumerate(zip(folders, runs, strict=True), 1):
-        if folder.info.identity != first.info.identity or not np.array_equal(folder.roles, first.roles):
-            raise InputError(
-                f"{folder.path} and {first.path} differ in their data or splits, so their scores cannot be "
-                "compared. Run both on the same data, with the same --folds, --split-seed and --limit."
-            )
-        same_externals = folder.info.externals == first.info.externals
-        for stored, row in zip(folder.stored_rows(), run.rows, strict=True):
-            if repr(stored) in seen or (row.control and row.name in rows):
-                continue
-            seen.add(repr(stored))
-            name = row.name if row.name not in rows else f"{row.name} (run {number})"
-            trials = (
-                row.trials if same_externals else tuple(replace(each, external={}) for each in row.trials)
-            )
-            rows[name] = replace(row, name=name, trials=trials)
-    return replace(runs[0], rows=tuple(rows.values()))

@@ -26,7 +26,7 @@ def checked(prediction: object, count: int, task: Task) -> Prediction:
     if scores is not None and prediction.probabilities and not task.multilabel:
         _require(
             np.allclose(scores.sum(axis=1), 1, atol=1e-2),
-            "scores that do not sum to 1 for a sample; pass probabilities=False if they are not probabilities",
+            "scores that do not sum to 1; pass probabilities=False if they are not probabilities",
         )
     if decisions is not None:
         _require(np.isin(decisions, (0, 1)).all(), "decisions that are not True or False")

@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from filelock import FileLock
+
 from zoo.contract.errors import InputError, listing
 from zoo.storage.files import write_text
 from zoo.storage.names import slug
 
 MARKER = ".chestzoo"
-"""Says that the outputs here are ours, and holds the hash of the data and split that they are about."""
+"""Says that the outputs here are ours. In a run folder it holds the hash of the data and split."""
 
 OUTPUTS = (
     "leaderboard.md",
@@ -47,17 +49,28 @@ def check_folder(out: Path, data: Iterable[Path] = ()) -> None:
         )
 
 
-def claim_folder(out: Path, identity: str) -> None:
+def claim_folder(out: Path, identity: str = "") -> None:
+    """Without `identity`, for outputs that are no run: a merged board, or an audit with no split."""
     check_folder(out)
-    if not (out / MARKER).exists():
-        try:
-            write_text(out / MARKER, identity)
-        except PermissionError as error:
-            raise InputError(f"{out} cannot be written to. Choose another folder with --out.") from error
-    if (out / MARKER).read_text("utf-8") != identity:
+    marker = out / MARKER
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        marker.touch()
+        if identity:
+            (out / "private").mkdir(exist_ok=True)
+            with FileLock(out / "private" / "claim.lock"):
+                if not marker.read_text("utf-8"):
+                    write_text(marker, identity)
+    except OSError as error:
         raise InputError(
-            f"{out} holds a run on other data or another split: files, labels, --limit, --folds or --split-seed "
-            "differ. It is left as it is. Choose another --out, or leave --out off."
+            f"{out} cannot be written to ({error.strerror}). Choose another folder with --out."
+        ) from error
+    if (held := marker.read_text("utf-8")) and not identity:
+        raise InputError(f"{out} holds a run, and is left as it is. Choose another --out.")
+    if held != identity:
+        raise InputError(
+            f"{out} holds a run on other data or another split: files, labels, --limit, --folds or "
+            "--split-seed differ. It is left as it is. Choose another --out, or leave --out off."
         )
 
 

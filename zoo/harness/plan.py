@@ -16,8 +16,11 @@ SECONDS_A_TRIAL = 3
 def fit_to_data(
     rows: Sequence[PlannedRow], registry: Registry, has_regions: bool, multilabel: bool
 ) -> list[PlannedRow]:
-    """Mark the rows that cannot run, and add their fallbacks. Controls come first, then the cheapest."""
-    fitted: dict[str, PlannedRow] = {}
+    """Mark the rows that cannot run, and add their fallbacks. Controls come first, then the cheapest.
+
+    Fitting the result again changes nothing.
+    """
+    fitted = {row.name: row for row in rows}
     for row in rows:
         spec = registry.find(row.method).spec
         reason = ""
@@ -26,10 +29,12 @@ def fit_to_data(
         elif "regions" in spec.needs and not has_regions:
             reason = "it needs boxes or lesion masks, and the training data has none"
             if row.fallback:
-                fitted.setdefault(row.fallback.name, row.fallback)
+                for other in fit_to_data([row.fallback], registry, has_regions, multilabel):
+                    fitted.setdefault(other.name, other)
                 reason += f"; {row.fallback.name} runs instead"
-        if not (reason and spec.control):
-            fitted[row.name] = replace(row, skipped=reason)
+        fitted[row.name] = replace(row, skipped=reason)
+        if reason and spec.control:
+            del fitted[row.name]
 
     def cost(row: PlannedRow) -> tuple[bool, float]:
         spec = registry.find(row.method).spec
@@ -51,7 +56,7 @@ def rough_seconds(
         + (0 if spec.control else SECONDS_A_TRIAL)
         for candidate in row.candidates
     ]
-    further_seeds = (suite.seeds - 1) * sum(each) / len(each)
+    further_seeds = (row.seeds - 1) * sum(each) / len(each)
     return suite.folds * (sum(each) + further_seeds) / len(machine.devices)
 
 

@@ -5,18 +5,17 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
-
-from pydantic import TypeAdapter, ValidationError
+from typing import TypeVar
 
 from zoo.contract.errors import InputError, suggestion
-from zoo.contract.spec import Setting
+from zoo.contract.method import Method
+from zoo.contract.spec import MethodSpec, Setting
 from zoo.harness.loading import code_digest, method_class, recipe_settings
-from zoo.harness.suite import OPTIONAL, RowRequest, Suite
+from zoo.harness.settings import OPTIONAL, check_settings, meant_for, typed, weights_source
+from zoo.harness.suite import RowRequest, Suite
 from zoo.registry.discovery import Registry
 
-SMALLEST_SIZE, LARGEST_SIZE = 8, 2048
-WEIGHT_FILES = (".safetensors", ".pt", ".pth", ".bin", ".ckpt", ".npz")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,8 @@ class PlannedRow:
     name: str
     method: str
     recipe: str
+    seed: int = 0
+    seeds: int = 1
     settings: dict[str, Setting] = field(default_factory=dict)
     changes: dict[str, Setting] = field(default_factory=dict)
     grid: dict[str, tuple[Setting, ...]] = field(default_factory=dict)
@@ -91,74 +92,89 @@ def requested_rows(suite: Suite, registry: Registry) -> list[RowRequest]:
 
 def _resolve(request: RowRequest, suite: Suite, registry: Registry) -> PlannedRow:
     entry = registry.find(request.method)
-    spec = entry.spec
-    row = PlannedRow(request.name or request.method, request.method, request.recipe or suite.recipe)
+    spec, recipe = entry.spec, request.recipe or suite.recipe
+    row = PlannedRow(
+        request.name or request.method,
+        request.method,
+        recipe="fast" if spec.recipes and recipe not in spec.recipes else recipe,
+        seed=suite.seed if request.seed is None else request.seed,
+        seeds=1 if spec.control else request.seeds or suite.seeds,
+    )
     try:
         kind, code = method_class(spec), code_digest(entry)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return replace(
             row, failure=f"its code in {entry.plugin} did not load ({type(error).__name__}: {error})"
         )
-    if row.recipe == "paper" and spec.recipes and "paper" not in spec.recipes:
-        row = replace(row, recipe="fast")
 
-    known = recipe_settings(spec, kind, row.recipe)
-    names = (row.name, row.method)
-    for key in request.set.keys() - known.keys():
-        raise InputError(_no_such_setting(key, [replace(row, settings=known)]))
-    wanted = {**_for_row(suite.set, names, known, spec.control), **request.set}
-    wanted |= _for_row(suite.overrides, names, known, spec.control)
-    wanted = {key: _typed(row.name, key, value, known[key]) for key, value in wanted.items()}
+    row = replace(row, settings=recipe_settings(spec, kind, row.recipe), code=code)
+    for key in {**request.set, **request.tune}:
+        if key not in row.settings:
+            raise InputError(_no_such_setting(key, [row]))
+    try:
+        row = _with_choices(row, request, suite, spec, kind)
+    except InputError as error:
+        raise InputError(f"{row.name}: {error}") from error
+    return replace(
+        row, fallback=_fallback(spec.fallback, request, suite, registry) if spec.fallback else None
+    )
+
+
+def _with_choices(
+    row: PlannedRow, request: RowRequest, suite: Suite, spec: MethodSpec, kind: type[Method]
+) -> PlannedRow:
+    """`row` comes with its recipe's settings. The suite's go on top, then the row's own, then `--set`."""
+    known, names = row.settings, (row.name, row.method)
+    overrides = meant_for(suite.overrides, names, known, spec.control)
+    wanted = meant_for(suite.set, names, known, spec.control) | request.set | overrides
+    wanted = {key: typed(key, value, known[key]) for key, value in wanted.items()}
+    tuned = {key: values for key, values in request.tune.items() if key not in overrides}
+    tuned |= meant_for(suite.tune, names, known, spec.control)
     grid = {
-        key: tuple(dict.fromkeys(_typed(row.name, key, value, known[key]) for value in values))
-        for key, values in _for_row(suite.tune, names, known, spec.control).items()
+        key: tuple(dict.fromkeys(typed(key, value, known[key]) for value in values))
+        for key, values in tuned.items()
     }
-    frozen = {key: value for key, value in request.resolved.items() if key in known}
+    if not all(grid.values()):
+        raise InputError("--tune needs values for each key, as in --tune lr=1e-4,1e-3.")
+    chosen = {key: value for key, value in request.resolved.items() if key in known} | wanted
 
-    def complete(changes: Mapping[str, Setting]) -> tuple[dict[str, Setting], str | None]:
-        """The recipe that suits these changes, and the initial weights."""
-        source = _weights_source(kind, {**known, **frozen, **changes})
-        scratch = row.recipe == "fast" and source is None and "scratch" in spec.recipes
-        return recipe_settings(spec, kind, "scratch" if scratch else row.recipe), source
+    def recipe_for(changes: Mapping[str, Setting]) -> dict[str, Setting]:
+        scratch = "scratch" in spec.recipes and weights_source(kind, {**known, **changes}) is None
+        return recipe_settings(spec, kind, "scratch") if scratch and row.recipe == "fast" else known
 
     candidates = []
     for values in itertools.product(*grid.values()):
-        tuned = dict(zip(grid, values, strict=True))
-        base, source = complete({**wanted, **tuned})
-        settings = {**base, **frozen, **wanted, **tuned}
-        _check(row.name, kind, settings)
-        candidates.append(Candidate(settings, source, tuned))
-    if not candidates:
-        raise InputError("--tune needs values for each key, as in --tune lr=1e-4,1e-3.")
-    base, _ = complete(wanted)
-    settings = {**base, **frozen, **wanted}
-    changes = {key: value for key, value in settings.items() if value != base.get(key) and key not in grid}
-    fallback = spec.fallback and _resolve(
-        RowRequest(method=spec.fallback, recipe=request.recipe, set=wanted), suite, registry
-    )
-    return replace(
-        row,
-        settings=settings,
-        changes=changes,
-        grid=grid,
-        candidates=tuple(candidates),
-        code=code,
-        fallback=fallback or None,
-    )
+        point = dict(zip(grid, values, strict=True))
+        settings = recipe_for(chosen | point) | chosen | point
+        check_settings(kind, settings)
+        candidates.append(Candidate(settings, weights_source(kind, settings), point))
+    base = recipe_for(chosen)
+    # Weights in the grid choose the recipe, so a change that equals one recipe still matters to the other.
+    changes = {
+        key: value
+        for key, value in chosen.items()
+        if key not in grid and (value != base.get(key) or ("weights" in grid and key in wanted))
+    }
+    return replace(row, settings=base | chosen, changes=changes, grid=grid, candidates=tuple(candidates))
 
 
-def _for_row(
-    table: Mapping[str, Any], names: tuple[str, ...], known: Mapping[str, Any], control: bool
-) -> dict[str, Any]:
-    """The entries that are for this row, those that name it last. Controls take only those."""
-    general, specific = {}, {}
-    for full_key, value in table.items():
-        owner, _, key = full_key.removeprefix(OPTIONAL).rpartition(".")
-        if key in known and owner in names:
-            specific[key] = value
-        elif key in known and not owner and not control:
-            general[key] = value
-    return general | specific
+def _fallback(method: str, request: RowRequest, suite: Suite, registry: Registry) -> PlannedRow:
+    """It takes those of the row's settings that it has."""
+    name = f"{request.name} ({method})" if request.name else method
+    owners = (request.method, request.name)
+
+    def handed_on(table: Mapping[str, T], own: Mapping[str, T]) -> dict[str, T]:
+        parts = [(*key.removeprefix(OPTIONAL).rpartition("."), value) for key, value in table.items()]
+        named = {key: value for owner, _, key, value in parts if owner in owners}
+        return {**table, **{f"{name}.{key}": value for key, value in {**named, **own}.items()}}
+
+    tables = {
+        "set": handed_on(suite.set, request.set),
+        "overrides": handed_on(suite.overrides, {}),
+        "tune": handed_on(suite.tune, request.tune),
+    }
+    bare = RowRequest(method=method, name=name, recipe=request.recipe, seed=request.seed, seeds=request.seeds)
+    return _resolve(bare, suite.model_copy(update=tables), registry)
 
 
 def _check_is_used(full_key: str, rows: list[PlannedRow], registry: Registry) -> None:
@@ -178,42 +194,8 @@ def _check_is_used(full_key: str, rows: list[PlannedRow], registry: Registry) ->
 def _no_such_setting(key: str, rows: list[PlannedRow]) -> str:
     who = f"{rows[0].name} has no" if len(rows) == 1 else "No method in this run has the"
     if key == "weights":
-        return f"{who} setting 'weights': the plugin chooses its own. To change that, its function must take `weights`."
+        return (
+            f"{who} setting 'weights': the plugin chooses its own. "
+            "To change that, its function must take `weights`."
+        )
     return f"{who} setting '{key}'. {suggestion(key, {name for row in rows for name in row.settings})}"
-
-
-def _typed(name: str, key: str, value: Setting, like: Setting) -> Setting:
-    if isinstance(like, str):
-        return str(value)
-    try:
-        return TypeAdapter(type(like), config={"allow_inf_nan": False}).validate_python(value)
-    except ValidationError as error:
-        raise InputError(f"{name}: {key} cannot be {value!r}. {error.errors()[0]['msg']}.") from error
-
-
-def _weights_source(kind: Any, settings: Mapping[str, Setting]) -> str | None:
-    if "weights" not in settings:
-        return None
-    default, weights = kind.default_weights(settings), str(settings["weights"])
-    if weights.lower() in ("none", "default"):
-        return default if weights.lower() == "default" else None
-    if Path(weights).expanduser().is_file():
-        return str(Path(weights).expanduser().resolve())
-    if not weights.startswith("https://") and (weights.endswith(WEIGHT_FILES) or weights.count("/") != 1):
-        raise InputError(
-            f"weights={weights} is no file. Give default, none, a file or a hub id (owner/name)."
-        )
-    return weights
-
-
-def _check(name: str, kind: Any, settings: Mapping[str, Any]) -> None:
-    if not SMALLEST_SIZE <= settings["size"] <= LARGEST_SIZE:
-        raise InputError(
-            f"{name}: size must be from {SMALLEST_SIZE} to {LARGEST_SIZE}, not {settings['size']}."
-        )
-    if settings.get("slices", 1) < 1:
-        raise InputError(f"{name}: slices must be 1 or more.")
-    try:
-        kind.check(settings)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from error

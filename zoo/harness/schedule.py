@@ -9,7 +9,7 @@ import numpy as np
 from zoo.contract.progress import Progress
 from zoo.contract.regions import RegionSet, resample
 from zoo.harness.executors.inline import Executor
-from zoo.harness.folder import RunFolder, StoredRow, TrialLink
+from zoo.harness.folder import Origin, RunFolder, StoredRow, TrialLink
 from zoo.harness.job import Failure, Job, StoredData
 from zoo.harness.model import wanted_columns
 from zoo.harness.predictions import load_parts
@@ -18,6 +18,7 @@ from zoo.harness.services import Weights
 from zoo.harness.suite import Suite
 from zoo.registry.discovery import Registered
 from zoo.scoring import point_score
+from zoo.storage.files import relative_path
 from zoo.storage.names import digest
 
 
@@ -49,8 +50,8 @@ class RowWork:
         self._row, self._entry, self._stage = row, entry, stage
         self._failures: dict[Path, Failure] = {}
         self._chosen: dict[int, Candidate] = {}
-        suite, truth = stage.suite, stage.folder.truth
-        self._seeds = range(suite.seed, suite.seed + (1 if entry.spec.control else suite.seeds))
+        truth = stage.folder.truth
+        self._seeds = range(row.seed, row.seed + row.seeds)
         self._metadata = digest(*wanted_columns(entry.spec, truth.columns, len(truth.ids)).values())
         unavailable = [stage.weights[each.weights].failure for each in row.candidates if each.weights]
         self._obstacle = row.failure or next(filter(None, unavailable), "")
@@ -69,9 +70,18 @@ class RowWork:
     def result(self) -> StoredRow:
         row, spec = self._row, self._entry.spec
         stored = StoredRow(
-            row.name, row.method, "ok", "", self._entry.family, spec.control, False, row.recipe,
-            row.changes, row.settings, "" if spec.control else row.weights_in_words, row.grid,
-        )  # fmt: skip
+            row.name,
+            row.method,
+            status="ok",
+            family=self._entry.family,
+            control=spec.control,
+            recipe=row.recipe,
+            changes=row.changes,
+            settings=row.settings,
+            weights="" if spec.control else row.weights_in_words,
+            grid=row.grid,
+            origin=self._origin(),
+        )
         if row.skipped or self._obstacle:
             return replace(
                 stored, status="skipped" if row.skipped else "failed", reason=row.skipped or self._obstacle
@@ -86,6 +96,16 @@ class RowWork:
                     TrialLink(fold.number, job.seed, job.folder.name, self._chosen[fold.number].tuned)
                 )
         return replace(stored, trials=tuple(links))
+
+    def _origin(self) -> Origin:
+        suite, here = self._stage.suite, self._stage.folder.path
+        return Origin(
+            plugins=tuple(relative_path(file, here) for file in suite.plugins),
+            pool=relative_path(suite.pool, here) if suite.pool and self._entry.spec.uses_pool else None,
+            seed=self._row.seed,
+            seeds=self._row.seeds,
+            in_script=self._entry.module is None,
+        )
 
     def _jobs(self, fold: Fold) -> list[Job]:
         if fold.number not in self._chosen:

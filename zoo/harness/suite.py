@@ -1,8 +1,7 @@
 """A suite: everything that decides a run, from a TOML file, options or both."""
 
-import os
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -13,12 +12,15 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from zoo.contract.errors import InputError, listing, suggestion
 from zoo.contract.samples import Source
 from zoo.contract.spec import Setting
+from zoo.harness.settings import OPTIONAL
+from zoo.storage.files import relative_path
 
 Recipe = Literal["fast", "paper"]
 T = TypeVar("T")
 
 SOURCE_KEYS = tuple(field.name for field in fields(Source) if field.name not in ("path", "name"))
-_PATH_KEYS = ("data", "pool", "plugins", "labels", "path")
+_PATH_KEYS = ("data", "out", "pool", "plugins", "labels", "path", "sources", "external")
+_STRICT = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
 
 def _flattened(table: Any) -> Any:
@@ -38,18 +40,23 @@ def _listed(value: Any) -> Any:
 
 Many = Annotated[list[T], BeforeValidator(_listed)]
 Changes = Annotated[dict[str, Setting], BeforeValidator(_flattened)]
+Grid = Annotated[dict[str, list[Setting]], BeforeValidator(_flattened)]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
 SourceOrPath = Annotated[Source, BeforeValidator(lambda v: {"path": v} if isinstance(v, str | Path) else v)]
 
 
 class RowRequest(BaseModel):
     """One row of the board. A bare name stands for a row with no changes."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = _STRICT
 
     method: str
     name: str | None = None
     recipe: Recipe | None = None
     set: Changes = {}
+    tune: Grid = {}
+    seed: Seed | None = None
+    seeds: int | None = Field(None, ge=1)
     resolved: Changes = {}
     """In a run's own suite file: the recipe as it stood, so that the run repeats after recipes change."""
 
@@ -60,11 +67,12 @@ class RowRequest(BaseModel):
 
 
 class Suite(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = _STRICT
 
     name: str | None = None
     note: str | None = None
     """A sentence for the board."""
+    out: Path | None = None
     data: Path | None = None
     reading: dict[str, Any] = {}
     """The `Source` options that stand at the top level. They hold for every source."""
@@ -86,8 +94,8 @@ class Suite(BaseModel):
     set: Changes = {}
     overrides: Changes = {}
     """`--set`, which goes on top of all that the file sets."""
-    tune: Annotated[dict[str, list[Setting]], BeforeValidator(_flattened)] = {}
-    seed: int = Field(0, ge=0, lt=2**31)
+    tune: Grid = {}
+    seed: Seed = 0
     seeds: int = Field(1, ge=1)
 
     rank_by: str = "auroc"
@@ -107,24 +115,32 @@ class Suite(BaseModel):
     def _gather_reading(cls, table: dict[str, Any]) -> dict[str, Any]:
         reading = {key: value for key, value in table.items() if key in SOURCE_KEYS}
         rest = {key: value for key, value in table.items() if key not in SOURCE_KEYS}
-        return {**rest, "reading": {**table.get("reading", {}), **reading}}
+        return {"reading": reading, **rest}
 
     @classmethod
     def combine(cls, file: Path | None, options: Mapping[str, Any]) -> Self:
         """The file's settings with the options on top. An option that is `None` is not given."""
         given = {key: value for key, value in options.items() if value is not None}
         table = _read(file, has_data="data" in given) if file else {}
-        rows = _validated(cls, table, f"The suite {file}").methods
-        if "recipe" in given:
-            rows = [row.model_copy(update={"recipe": None, "resolved": {}}) for row in rows]
+        filed = _validated(cls, table, f"The suite {file}")
+        given["overrides"] = _flattened(given.pop("set", {}))
+        table["tune"] = {key: values for key, values in filed.tune.items() if key not in given["overrides"]}
+        overruled: dict[str, Any] = {key: None for key in ("recipe", "seed", "seeds") if key in given}
+        overruled |= {"resolved": {}} if "recipe" in given else {}
+        rows = [row.model_copy(update=overruled) for row in filed.methods]
         if chosen := _listed(given.pop("methods", None)):
             by_name = {row.name or row.method: row for row in rows}
             rows = [by_name.get(row, row) if isinstance(row, str) else row for row in chosen]
-            table["set"] = {
-                f"{OPTIONAL}{key}": value for key, value in _flattened(table.get("set", {})).items()
-            }
-        given["overrides"] = given.pop("set", {})
+            table |= {"set": _optional(filed.set), "tune": _optional(table["tune"])}
         return _validated(cls, {**table, **given, "methods": rows}, "The call")
+
+    def only_controls(self, names: Sequence[str]) -> Self:
+        """The same data and split, without the methods and what only they need."""
+        asked = {row.name or row.method: row for row in self.methods if row.method in names}
+        rows = {name: RowRequest(method=name) for name in names} | asked
+        tables = {key: _optional(getattr(self, key)) for key in ("set", "overrides", "tune")}
+        unused: dict[str, Any] = {"pool": None, "external": [], "against": None}
+        return self.model_copy(update={"methods": list(rows.values()), **tables, **unused})
 
     def data_sources(self) -> list[Source]:
         """With several sources, `data` is the folder that their paths start from."""
@@ -138,24 +154,26 @@ class Suite(BaseModel):
                 if getattr(source, key) != getattr(plain, key)
             }
             path = self.data / source.path if self.data else source.path
+            if self.data and source.labels:
+                own["labels"] = self.data / source.labels
             sources.append(Source(**{**vars(shared), **own, "path": path, "name": source.name}))
         return sources
 
     def to_toml(self, folder: Path) -> str:
         """For a file in `folder`. Where trials ran is left out: it is no part of the experiment."""
-        where = {"device", "on", "slurm", "slurm_setup", "slurm_limit", "overrides", "set"}
+        where = {"out", "device", "on", "slurm", "slurm_setup", "slurm_limit", "overrides", "set"}
         table = self.model_dump(exclude=where, exclude_none=True)
         table = {**table.pop("reading"), **table}
-        table = _with_paths(table, lambda path: _relative(path, folder), not self.data)
+        table = _with_paths(table, lambda path: relative_path(path, folder).as_posix(), not self.data)
         return tomli_w.dumps(_without_empties(table))
 
 
-OPTIONAL = "?"
-"""Marks a key that no row need have: `-m` may have left out the methods that the file meant it for."""
+def _optional(table: Mapping[str, T]) -> dict[str, T]:
+    return {OPTIONAL + key.removeprefix(OPTIONAL): value for key, value in table.items()}
 
 
 class _OneSource(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = _STRICT
     source: Source
 
 
@@ -164,30 +182,39 @@ def _read(file: Path, has_data: bool) -> dict[str, Any]:
         table = tomllib.loads(file.read_text("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise InputError(f"The suite {file} is not UTF-8 text. Save it as UTF-8.") from error
-    except (OSError, tomllib.TOMLDecodeError) as error:
-        raise InputError(f"The suite {file} cannot be read: {error}") from error
+    except OSError as error:
+        raise InputError(f"The suite {file} cannot be read: {error.strerror}.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"The suite {file} is not TOML: {error}. Text needs straight quotes, a path needs / and not \\, "
+            "and true and false are in lower case."
+        ) from error
+    table = _with_weights_beside(table, file.parent)
     return _with_paths(
         table, lambda path: str(file.parent / path.expanduser()), not has_data and "data" not in table
     )
 
 
+def _with_weights_beside(value: Any, folder: Path, key: str = "") -> Any:
+    """A file of weights is looked for from the suite's folder, as its other paths are."""
+    if isinstance(value, dict):
+        return {name: _with_weights_beside(each, folder, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_with_weights_beside(each, folder, key) for each in value]
+    is_file = key.rpartition(".")[2] == "weights" and isinstance(value, str) and (folder / value).is_file()
+    return str(folder / value) if is_file else value
+
+
 def _with_paths(table: dict[str, Any], change: Callable[[Path], str], sources_too: bool) -> dict[str, Any]:
-    def changed(key: str, value: Any) -> Any:
-        if key == "sources" and not sources_too:
-            return value
-        if isinstance(value, list) and key in (*_PATH_KEYS, "sources", "external"):
-            return [changed(key, each) for each in value]
-        if isinstance(value, dict) and key in ("sources", "external"):
+    def changed(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(changed, value))
+        if isinstance(value, dict):
             return _with_paths(value, change, sources_too)
-        is_path = isinstance(value, str | Path) and key in (*_PATH_KEYS, "sources", "external")
-        return change(Path(value)) if is_path else value
+        return change(Path(value)) if isinstance(value, str | Path) else value
 
-    return {key: changed(key, value) for key, value in table.items()}
-
-
-def _relative(path: Path, folder: Path) -> str:
-    path, folder = path.resolve(), folder.resolve()
-    return Path(os.path.relpath(path, folder) if path.anchor == folder.anchor else path).as_posix()
+    keys = [key for key in _PATH_KEYS if key in table and (sources_too or key != "sources")]
+    return table | {key: changed(table[key]) for key in keys}
 
 
 def _without_empties(value: Any) -> Any:

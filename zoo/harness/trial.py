@@ -50,7 +50,7 @@ def run_job(
     progress: Progress,
     logging_to: Callable[[Path], AbstractContextManager[object]] = nullcontext,
 ) -> Failure | None:
-    """Do what is missing of the trial and its external predictions. Another process doing it is waited for."""
+    """Do what is missing of the trial and its external predictions, or wait for the process that is."""
     try:
         job.folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(job.folder.with_name(f"{job.folder.name}.lock")):

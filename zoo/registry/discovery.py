@@ -59,6 +59,9 @@ class Registry:
         settings = {**entry.spec.settings, entry.spec.argument: argument}
         return replace(entry, spec=replace(entry.spec, name=name, settings=settings))
 
+    def complaints(self) -> list[str]:
+        return [f"A plugin did not load: {problem}" for problem in self.problems]
+
     def clashes(self) -> list[str]:
         """A sentence for each name that is taken twice. Only using such a name is refused."""
         by_name: dict[str, list[Registered]] = {}

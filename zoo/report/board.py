@@ -43,7 +43,7 @@ def write_board(results: Results, folder: Path, *, plots: bool = True, latex: bo
 
         captions = write_plots(results, folder / "plots")
     write_text(folder / "leaderboard.md", "\n\n".join(_page(results, sections, captions)) + "\n")
-    if latex:
+    if latex or (folder / "leaderboard.tex").exists():  # An earlier table must not go stale.
         write_text(
             folder / "leaderboard.tex", as_latex(results.run.truth.name, results.run.warnings, sections)
         )

@@ -26,6 +26,19 @@ def check_options(options: BoardOptions, classes: Sequence[str], column_names: I
         raise InputError(f"The localisation grid must be from 2 to {MASK_SIZE}, not {options.grid}.")
 
 
+def check_against(against: str | None, rows: Iterable[tuple[str, str]]) -> None:
+    """It must name a row, or the method of exactly one. `rows` are their names and methods."""
+    methods = dict(rows)
+    if against is None or against in methods:
+        return
+    meant = [name for name, method in methods.items() if method == against]
+    if len(meant) != 1:
+        fault = "the method of several rows" if meant else "no row of this run"
+        raise InputError(
+            f"--against names '{against}', which is {fault}. {suggestion(against, meant or methods)}"
+        )
+
+
 def positive_class(classes: Sequence[str], multilabel: bool, chosen: str | None = None) -> str | None:
     """Of two exclusive classes: the one chosen, or else the one whose name does not say "nothing wrong"."""
     if multilabel or len(classes) != 2:

@@ -16,6 +16,12 @@ def zoo_home() -> Path:
     return Path(os.environ.get("ZOO_HOME") or user_cache_path("chestzoo")).expanduser().absolute()
 
 
+def relative_path(path: Path, folder: Path) -> Path:
+    """From `folder`, unless it lies on another drive."""
+    path, folder = path.resolve(), folder.resolve()
+    return Path(os.path.relpath(path, folder)) if path.anchor == folder.anchor else path
+
+
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """Yield a path to write a file to; it becomes `target` only if the block finishes."""

@@ -20,6 +20,11 @@ def digest(*parts: Any) -> str:
     return hashed.hexdigest()[:16]
 
 
+def printable(text: str) -> str:
+    """For a terminal, which would obey the control characters in a user's names."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
+
+
 def slug(text: str) -> str:
     """A file name that is safe everywhere. Different texts get different names, whatever their case."""
     plain = re.sub(r"[^a-z0-9_.]+", "-", text.lower()).strip("-.")[:60]

@@ -46,12 +46,4 @@ def limit(dataset: Dataset, count: int, seed: int) -> Dataset:
     lost = set(frequency) - present
     classes = tuple(name for name in dataset.classes if name not in lost)
     samples = (replace(sample, unknown=sample.unknown - lost) for sample in kept)
-    note = (
-        f"Limited to {len(kept):,} of {len(dataset.samples):,} samples: this is a quick look, not a result."
-    )
-    return replace(
-        dataset,
-        samples=tuple(sorted(samples, key=lambda sample: sample.id)),
-        classes=classes,
-        notes=(*dataset.notes, note),
-    )
+    return replace(dataset, samples=tuple(sorted(samples, key=lambda sample: sample.id)), classes=classes)
