@@ -18,7 +18,7 @@ def fetch(
 
     complete = True
     for name, weights in fetch_all(methods or [], plugins or []):
-        show(f"{name}: {weights.failure or weights.file}")
+        show(f"{name}: {weights.failure or weights.file or 'nothing to fetch'}")
         complete &= not weights.failure
     show(f"Copy {zoo_home() / 'weights'} into the other machine's ZOO_HOME.")
     raise typer.Exit(0 if complete else 1)
