@@ -13,4 +13,6 @@ def open_executor(suite: Suite, registry: Registry) -> Executor:
         from zoo.harness.executors.slurm import SlurmExecutor
 
         return SlurmExecutor(registry, suite)
-    return LocalExecutor(registry, suite.plugins)
+    executor = LocalExecutor(registry, suite.plugins)
+    executor.warm_up()
+    return executor

@@ -1,88 +1,92 @@
-"""A worker process: it reads requests as lines of JSON and answers likewise. Its arguments are plugin files."""
+"""A worker process: it reads requests as lines of JSON and answers likewise. Its arguments are plugins."""
 
 import faulthandler
 import gc
 import json
 import os
 import queue
-import signal
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, get_type_hints
 
 from zoo.contract.errors import InputError
+from zoo.harness.executors.process import kill_descendants, output_to
 from zoo.harness.job import Failure, Job
 from zoo.harness.services import SERVICES
 from zoo.harness.stored import from_plain, to_plain
 from zoo.harness.trial import run_job
-from zoo.registry.discovery import discover
+from zoo.registry.discovery import Registry, discover
 
 
-@contextmanager
-def output_to(log: Path) -> Iterator[None]:
-    """At the level of descriptors, so that C libraries and a crash's last words land in the log too."""
-    original = os.dup(2)
-    with log.open("ab") as file:
-        os.dup2(file.fileno(), 1)
-        os.dup2(file.fileno(), 2)
-    try:
-        yield
-    finally:
-        with suppress(OSError):
-            sys.stdout.flush()
-        os.dup2(original, 1)
-        os.dup2(original, 2)
-        os.close(original)
+class Channel:
+    """The pipes to the command, moved off the standard streams, which any plugin may read or write."""
+
+    def __init__(self) -> None:
+        self._incoming = os.fdopen(os.dup(0), encoding="utf-8")
+        self._outgoing = os.fdopen(os.dup(1), "w", encoding="utf-8", buffering=1)
+        with Path(os.devnull).open("rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
+        os.dup2(2, 1)
+        self._requests: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self._sending = threading.Lock()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def receive(self) -> Any:
+        return json.loads(self._requests.get())
+
+    def send(self, kind: str, content: Any) -> None:
+        with self._sending:
+            self._outgoing.write(json.dumps([kind, content]) + "\n")
+
+    def progress(self, label: str, done: int, total: int) -> None:
+        self.send("progress", [str(label), int(done), int(total)])
+
+    def _listen(self) -> None:
+        for line in self._incoming:
+            self._requests.put(line)
+        # The command has gone, however it ended: nobody is waiting for this work.
+        kill_descendants(os.getpid())
+        os._exit(0)
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The command decides when its workers end.
     faulthandler.enable()
-    answers = os.fdopen(os.dup(1), "w", encoding="utf-8", buffering=1)
-    os.dup2(2, 1)
-    requests: queue.SimpleQueue[str] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
-
-    def send(kind: str, content: Any) -> None:
-        answers.write(json.dumps([kind, content]) + "\n")
-
-    _import_ahead()
+    channel = Channel()
     registry = discover(map(Path, sys.argv[1:]))
     while True:
-        name, argument = json.loads(requests.get())
-        if name in SERVICES:
+        name, argument = channel.receive()
+        if name == "warm_up":
+            _import_torch()
+        elif name == "trial":
+            job, device = from_plain(argument, tuple[Job, str])
+            channel.send("answer", to_plain(_trial(job, device, registry, channel), Failure | None))
+        else:
             argument_type, _, answer_type = get_type_hints(SERVICES[name]).values()
             try:
-                send(
-                    "answer",
-                    to_plain(SERVICES[name](from_plain(argument, argument_type), registry), answer_type),
-                )
+                answer = SERVICES[name](from_plain(argument, argument_type), registry)
             except InputError as error:
-                send("refusal", str(error))
-        else:
-            job, device = from_plain(argument, tuple[Job, str])
-            failure = run_job(job, registry, device, lambda *step: send("progress", step), output_to)
-            gc.collect()
-            send("answer", to_plain(failure, Failure | None))
+                channel.send("refusal", str(error))
+            else:
+                channel.send("answer", to_plain(answer, answer_type))
 
 
-def _import_ahead() -> None:
-    """Take the seconds that torch needs while the command is still reading the data."""
+def _trial(job: Job, device: str, registry: Registry, channel: Channel) -> Failure | None:
+    if device.startswith("cuda:"):
+        import torch
+
+        torch.cuda.set_device(device)  # Or a plugin's bare `.cuda()` would land on another worker's card.
+    here = Path.cwd()
+    failure = run_job(job, registry, device, channel.progress, output_to)
+    os.chdir(here)  # The next job's paths may be relative.
+    gc.collect()
+    return failure
+
+
+def _import_torch() -> None:
+    """The collector would walk torch's million objects again and again, during the import and after it."""
     gc.disable()
     import zoo.training.backbone_method  # noqa: F401
 
     gc.freeze()
     gc.enable()
-
-
-def _listen(requests: queue.SimpleQueue[str]) -> None:
-    for line in sys.stdin:
-        requests.put(line)
-    os._exit(0)  # The command has gone, however it ended: nobody is waiting for this work.
-
-
-if __name__ == "__main__":
-    main()
