@@ -12,8 +12,9 @@ def check(
     set: Annotated[
         list[str] | None, o.option(None, "Change a setting for the check.", metavar="KEY=VALUE")
     ] = None,
+    quick: Annotated[bool, o.option(None, "Leave out whether it learns.", "--quick")] = False,
     plugins: o.Plugins = None,
-    device: o.Device = None,
+    device: Annotated[str | None, o.option(o.WHERE, "cpu (default), cuda or mps.", metavar="D")] = None,
 ) -> None:
     """Test a method against the contract, on phantoms."""
     outcomes = zoo.check(**o.suite_keys(locals()))

@@ -32,7 +32,9 @@ def predict(
     if out:
         check_target(out)
     loaded = zoo.load_model(model, plugins=plugins or [], device=device or "auto")
-    predicted = loaded.predict(inputs, unit=unit, heatmaps=heatmaps, skip_unreadable=skip_unreadable)
+    predicted = loaded.predict(
+        inputs, unit=unit, heatmaps=heatmaps, skip_unreadable=skip_unreadable, quiet=False
+    )
     for entry in predicted.set_aside:
         print(f"Set aside: {entry.name} ({entry.reason})", file=sys.stderr)
     if out:

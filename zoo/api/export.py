@@ -1,0 +1,140 @@
+"""A model that is one network, as an ONNX file that needs no chestzoo."""
+
+import json
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from zoo.api.predict import load_model
+from zoo.api.predicted import check_parents
+from zoo.contract.errors import InputError
+from zoo.contract.examples import Inputs
+from zoo.harness.model import Model
+from zoo.report.card import NOT_A_DEVICE
+from zoo.storage.files import replacing
+from zoo.training.batch import load_images
+from zoo.training.network_method import NetworkMethod
+
+PRODUCER = "chestzoo"
+
+
+class _Graph(nn.Module):
+    """From grey 0..1 to the outputs that the network itself gives. Grad-CAM needs gradients, so is not one."""
+
+    def __init__(self, method: NetworkMethod) -> None:
+        super().__init__()
+        self.method = method
+        self.network = method.network
+
+    def outputs(self, images: Tensor) -> dict[str, Tensor]:
+        output = self.network(self.method.normalise(images))
+        parts = {"scores": self.method.score_tensor(output), "heatmaps": self.method.heatmaps(output)}
+        return {name: part for name, part in parts.items() if part is not None}
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.outputs(images).values())
+
+
+def export_onnx(folder: Path, target: Path, plugins: Sequence[Path] = ()) -> None:
+    if not (find_spec("onnx") and find_spec("onnxscript")):
+        raise InputError("Export needs the onnx extra: pip install 'chestzoo[onnx]'")
+    import onnx
+
+    _check_target(target)
+    model = load_model(folder, plugins=plugins, device="cpu").model
+    if not isinstance(model.method, NetworkMethod):
+        raise InputError(
+            f"{model.info.method} cannot be exported: it is not one network, and ONNX would lack its other "
+            "steps. Use `zoo predict`."
+        )
+    graph, example = _Graph(model.method).eval(), _example(model)
+    images = load_images(example, "cpu")
+    outputs, prediction = graph.outputs(images), model.predict(example)
+    if not _same(outputs.get("scores"), prediction.scores):
+        raise InputError(
+            f"{model.info.method} cannot be exported: its `predict` does more than run its network, so ONNX "
+            "would give other scores. Use `zoo predict`."
+        )
+    proto = _traced(graph, images, list(outputs)).model_proto
+    proto.producer_name = PRODUCER
+    for node in proto.graph.node:
+        node.ClearField("metadata_props")  # Stack traces, with this machine's paths.
+    onnx.helper.set_model_props(proto, _metadata(model, prediction.probabilities))
+    with replacing(target) as draft:
+        onnx.save(proto, draft, format="protobuf")
+
+
+def _check_target(target: Path) -> None:
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    if target.suffix.lower() != ".onnx":
+        raise InputError(f"{target} must end in .onnx.")
+    check_parents(target)
+    try:
+        ours = onnx.load(target, format="protobuf", load_external_data=False).producer_name == PRODUCER
+    except (OSError, DecodeError):
+        ours = False
+    if target.exists() and not ours:
+        raise InputError(f"{target} exists, and `zoo export` did not write it. Choose another name.")
+
+
+def _example(model: Model) -> Inputs:
+    """Two images, because the exporter takes a batch of one for a constant."""
+    size = int(model.info.settings["size"])
+    noise = np.random.default_rng(0).integers(0, 256, (2, size, size), np.uint8)
+    return model.with_metadata(
+        Inputs(noise, np.arange(2), np.ones(2, int), np.arange(2, dtype=np.uint64)), {}
+    )
+
+
+def _same(exported: Tensor | None, predicted: np.ndarray | None) -> bool:
+    if exported is None or predicted is None:
+        return exported is predicted
+    return np.allclose(exported.detach().numpy(), predicted, atol=1e-4)
+
+
+def _traced(graph: _Graph, images: Tensor, names: list[str]) -> torch.onnx.ONNXProgram:
+    try:
+        program = torch.onnx.export(
+            graph,
+            (images,),
+            input_names=["images"],
+            output_names=names,
+            dynamic_shapes=({0: torch.export.Dim("batch")},),
+            dynamo=True,
+            verbose=False,
+        )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise InputError(f"This network cannot be exported; torch says: {cause}") from error
+    assert program is not None
+    return program
+
+
+def _metadata(model: Model, probabilities: bool) -> dict[str, str]:
+    info, size = model.info, model.info.settings["size"]
+    if "scans" in model.spec.handles:
+        scope = "Scores are for one slice. The method's choice of slices and its vote are not in this file."
+    elif info.scans:
+        scope = (
+            f"Scores are for one slice. A scan's are their mean over {info.settings['slices']} spread slices."
+        )
+    else:
+        scope = "Scores are for one image."
+    return {
+        "method": info.method,
+        "classes": json.dumps(info.task.classes),
+        "multilabel": json.dumps(info.task.multilabel),
+        "probabilities": json.dumps(probabilities),
+        "thresholds": json.dumps(info.thresholds),
+        "size": str(size),
+        "window": info.window,
+        "input": f"float32 (batch, 1, {size}, {size}): upright grey in 0..1, bone bright, stretched to a square.",
+        "scope": scope,
+        "notice": NOT_A_DEVICE,
+    }
