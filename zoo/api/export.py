@@ -23,7 +23,7 @@ PRODUCER = "chestzoo"
 
 
 class _Graph(nn.Module):
-    """From grey 0..1 to the outputs that the network itself gives. Grad-CAM needs gradients, so is not one."""
+    """From grey 0..1 to the network's own outputs. Grad-CAM needs gradients, so it is left out."""
 
     def __init__(self, method: NetworkMethod) -> None:
         super().__init__()
@@ -134,7 +134,7 @@ def _metadata(model: Model, probabilities: bool) -> dict[str, str]:
         "thresholds": json.dumps(info.thresholds),
         "size": str(size),
         "window": info.window,
-        "input": f"float32 (batch, 1, {size}, {size}): upright grey in 0..1, bone bright, stretched to a square.",
+        "input": f"float32 (batch, 1, {size}, {size}): upright grey 0..1, bone bright, stretched square.",
         "scope": scope,
         "notice": NOT_A_DEVICE,
     }

@@ -18,7 +18,7 @@ LONGEST_SIDE = 1024
 
 
 def heatmap_files(folder: Path, samples: Sequence[Sample], given: Sequence[Path]) -> dict[str, Path]:
-    """Where each id's picture goes. Refuses a place where it would replace a user's file, or become an input."""
+    """Where each id's picture goes. None may replace a user's file, or become an input."""
     for path in given:
         if path.is_dir() and folder.resolve().is_relative_to(path.resolve()):
             raise InputError(

@@ -34,7 +34,8 @@ def read_submission(file: Path, truth: Truth, roles: np.ndarray) -> list[dict[st
             if missing := truth.ids[np.setdiff1d(wanted, samples[rows])].tolist():
                 mend = "Give all validation samples, or none." if role == "val" else _SEE_SPLIT
                 raise InputError(
-                    f"{file} lacks {len(missing):,} {role} sample(s) of fold {fold + 1}:{listing(missing)}\n{mend}"
+                    f"{file} lacks {len(missing):,} {role} sample(s) of fold {fold + 1}:"
+                    f"{listing(missing)}\n{mend}"
                 )
             parts[fold][role] = Part(wanted, prediction.take(rows[np.argsort(samples[rows])]))
     return parts

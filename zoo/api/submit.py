@@ -53,7 +53,7 @@ def _decided(parts: Mapping[str, Part], truth: Truth, file: Path) -> tuple[dict[
             notes = ("It came with no decisions and no validation scores, so each threshold is 0.5.",)
         else:
             raise InputError(
-                f"The scores in {file} are not probabilities, so nothing says from where a finding is present. "
+                f"The scores in {file} are not probabilities, so they decide nothing. "
                 "Add the validation samples' rows, or a `predicted` column."
             )
     return {

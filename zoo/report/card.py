@@ -28,7 +28,7 @@ def write_card(results: Results, name: str, folder: Path) -> None:
         f"Trained on {trained_on:,} {'scans' if info.scans else 'images'} of {run.truth.name}. {run.credit}",
         f"{'Labels' if info.task.multilabel else 'Classes'}: {', '.join(info.task.classes)}.",
         f"Input: grey, stretched to {size} x {size}; CT is shown in the window '{info.window}'.",
-        "This model holds images, or features of single images, from its training data. Treat it as patient data."
+        "This model holds training images, or features of single ones. Treat it as patient data."
         if info.keeps_training_data
         else "This model holds fitted parameters only: no training image, and no features of a single one.",
         *row.notes,
