@@ -37,7 +37,14 @@ BASELINES = [
 
 @zoo.hookimpl
 def zoo_methods() -> list[zoo.MethodSpec]:
-    return [
+    probe = zoo.MethodSpec(
+        "probe:",
+        method="zoo:BackboneMethod",
+        summary="A linear head on any frozen timm model, as in probe:resnet18",
+        family="probe",
+        recipes={"fast": {**FAST, "tuned_stages": 0, "epochs": 0}, "scratch": SCRATCH},
+    )
+    baselines = [
         zoo.MethodSpec(
             name,
             method="zoo:BackboneMethod",
@@ -51,3 +58,4 @@ def zoo_methods() -> list[zoo.MethodSpec]:
         )
         for name, family, backbone, gmacs in BASELINES
     ]
+    return [*baselines, probe]

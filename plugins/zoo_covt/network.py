@@ -53,7 +53,7 @@ class COVT(zoo.BackboneMethod):
     defaults: ClassVar = {**zoo.BackboneMethod.defaults, "stem": True, "pooled_branch": True}
 
     def build(self, weights: Path | None) -> nn.Module:
-        deit = self.backbone(len(self.task.classes), weights)
+        deit = self.backbone(len(self.task.classes), weights, dynamic_img_size=False)
         if self.settings["stem"]:
             deit.patch_embed = Stem(deit.embed_dim)
         if self.settings["pooled_branch"]:

@@ -31,7 +31,7 @@ def zoo_methods() -> list[zoo.MethodSpec]:
             method="zoo_cs230.networks:CS230",
             summary=summary,
             family="cs230",
-            paper="Maniyar, Karra and Subramanian, Predicting COVID-19 in Chest X-Ray Images (Stanford CS230)",
+            paper="Maniyar, Karra and Subramanian, Predicting COVID-19 in Chest X-Ray Images",
             settings={"model": model},
             recipes={"paper": {**PAPER, "epochs": epochs}, "fast": FAST},
             outputs=("scores", "heatmaps"),

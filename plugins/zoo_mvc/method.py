@@ -73,6 +73,9 @@ class MVC(zoo.BackboneMethod):
         if self.settings["unmarked_disease"] == "clear":
             return batch.annotated
         # A sick image with no region may just lack marks. Teaching p = 0 there would shrink Z as for health.
-        sick = [not zoo.is_healthy(name) for name in self.task.classes]
-        unmarked = (batch.labels[:, sick] > 0).any(dim=1) & ~batch.regions.flatten(1).any(dim=1)
-        return batch.annotated & ~unmarked
+        counted = batch.annotated
+        clear = ~batch.regions.flatten(1).any(dim=1)
+        for name, label in zip(self.task.classes, batch.labels.T, strict=True):
+            if not zoo.is_healthy(name):
+                counted = counted & ~(clear & (label > 0))
+        return counted

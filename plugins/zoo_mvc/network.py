@@ -18,8 +18,8 @@ class Output(NamedTuple):
     """(batch, patches, 2): unaffected, affected."""
 
 
-def mlp(width: int, last: nn.Module) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(width, HIDDEN), nn.ReLU(), last)
+def mlp(width: int, last: nn.Module, bias: bool = True) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(width, HIDDEN, bias), nn.ReLU(), last)
 
 
 class PerPosition(nn.Module):
@@ -46,7 +46,8 @@ class MVCNetwork(nn.Module):
         self.gated = gated
         width, patches = vit.num_features, vit.patch_embed.num_patches
         self.patch_head = mlp(width, nn.Linear(HIDDEN, 2))
-        self.attention_head = mlp(width, PerPosition(patches) if per_position else nn.Linear(HIDDEN, 1))
+        attention = PerPosition(patches) if per_position else nn.Linear(HIDDEN, 1)
+        self.attention_head = mlp(width, attention, bias=not per_position)
         self.image_head = mlp(width, nn.Linear(HIDDEN, classes))
 
     def forward(self, images: Tensor) -> Output:

@@ -61,7 +61,7 @@ class Dictionary:
 
 
 def as_chances(sums: np.ndarray) -> np.ndarray:
-    """A class's signed sum can be negative, so clip before dividing. If none is positive, the highest wins."""
+    """A signed sum can be negative, so clip before dividing. If none is positive, the highest wins."""
     positive = sums.clip(0)
     highest = np.arange(sums.shape[-1]) == sums.argmax(axis=-1, keepdims=True)
     positive = np.where(positive.any(axis=-1, keepdims=True), positive, highest)

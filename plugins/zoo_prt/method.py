@@ -114,7 +114,7 @@ class PRT(zoo.Method):
             self.ridge = stored["ridge"].item()
 
     def cost(self) -> zoo.Cost:
-        """Both networks, and the dictionary: one pass over it for the dense code and one for each sparse atom."""
+        """Both networks, and a pass over the dictionary for the dense code and for each sparse atom."""
         costs = [cost for network in self._networks.values() if (cost := network.cost())]
         if self.dictionary:
             atoms = self.dictionary.features
