@@ -67,6 +67,8 @@ def audit(
             claim_folder(folder.path, identity)
             watcher.say(f"{folder.path} has a board already, with {len(folder.roles)} fold(s). It is kept.")
             results = score_run(folder.load())
+            as_run = Preparer(chosen.model_copy(update={"folds": len(folder.roles)}), watcher.progress)
+            cohort = as_run.cohort(intake.dataset, ())
         else:
             results = _run_controls(chosen, intake, cohort, rows, registry, folder, identity, watcher)
         findings = (*intake.warnings, *results.findings)

@@ -41,7 +41,7 @@ class Publisher:
             plugins = dict.fromkeys(file.resolve() for file in (*earlier, *suite.plugins) if file.exists())
             pools = [here / row.origin.pool for row in rows if row.origin.pool]
             names = {name for row in rows for name in (row.name, row.method)}
-            changes = {
+            changes: dict[str, Any] = {
                 "methods": [_request(row, suite, here) for row in listed],
                 "tune": {},
                 "plugins": list(plugins),

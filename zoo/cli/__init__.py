@@ -1,6 +1,7 @@
 """The `zoo` command. Each command imports its work only when it runs, so that `--help` is instant."""
 
 import errno
+import io
 import sys
 
 import typer
@@ -33,6 +34,8 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A class's name may be more than its encoding can hold.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except InputError as error:

@@ -186,7 +186,8 @@ def _check_enough_groups(population: Population, folds: int) -> None:
     found, needed = len(np.unique(population.groups)), max(folds, FEWEST_GROUPS)
     if found < needed:
         raise CannotSplit(
-            f"Too few patients to split: there are {found}, and {needed} are needed. {counting}"
+            f"Too few patients to split: there are {found}, and {needed} are needed. {counting} "
+            + ("Use fewer --folds." if found >= FEWEST_GROUPS else "Add patients.")
         )
     if population.multilabel:
         return

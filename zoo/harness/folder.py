@@ -169,7 +169,7 @@ class RunFolder:
         self.info = info
 
     def save_row(self, row: StoredRow) -> None:
-        write_json(self._row_file(row.name), row)
+        write_json(self.private / "rows" / f"{slug(row.name)}.json", row)
         self._loaded.pop(row.name, None)  # The same trials may have gained external predictions.
 
     def stored_rows(self) -> list[StoredRow]:
@@ -208,9 +208,6 @@ class RunFolder:
             self._loaded[stored.name] = stored, self._read_row(stored)
         return self._loaded[stored.name][1]
 
-    def _row_file(self, name: str) -> Path:
-        return self.private / "rows" / f"{slug(name)}.json"
-
     def _read_row(self, stored: StoredRow) -> Row:
         said = {key: value for key, value in vars(stored).items() if key not in ("trials", "origin")}
         for key in ("changes", "settings", "grid"):
@@ -220,15 +217,12 @@ class RunFolder:
         if row.status == "ok" and (present := len({link.fold for link in links})) < folds:
             reason = f"it has {present} of the {folds} folds; run it again with --folds {folds}"
             return replace(row, status="skipped", reason=reason)
+        if not all(self.trial_folder(row.name, link.hash).is_dir() for link in links):
+            return replace(row, status="skipped", reason="its stored trials were deleted; run it again")
         return replace(row, trials=tuple(self._trial(stored.name, link) for link in links))
 
     def _trial(self, row: str, link: TrialLink) -> TrialResult:
         folder = self.trial_folder(row, link.hash)
-        if not folder.is_dir():
-            raise InputError(
-                f"The trial {folder} is missing. Run `zoo bench` for the row '{row}' again, or delete "
-                f"{self._row_file(row)} to drop it."
-            )
         record, parts = read_json(folder / RECORD_FILE, Record), load_parts(folder, self.truth)
         external = {}
         for stored, data in zip(self.info.externals, self.externals, strict=True):

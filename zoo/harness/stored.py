@@ -1,6 +1,7 @@
 """Dataclasses as JSON, in run folders and between processes."""
 
 import json
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,7 +15,7 @@ FORMAT = 1
 """Of run folders and saved models. A later release must still open every earlier one."""
 
 T = TypeVar("T")
-_adapter = cache(TypeAdapter)
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def to_plain(value: Any, kind: Any = None) -> Any:

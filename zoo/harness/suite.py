@@ -27,7 +27,7 @@ def _flattened(table: Any) -> Any:
     """TOML reads `mvc.lr = 1` as a table within a table."""
     if not isinstance(table, Mapping):
         return table
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         inner = _flattened(value).items() if isinstance(value, Mapping) else None
         flat |= {key: value} if inner is None else {f"{key}.{name}": each for name, each in inner}
@@ -56,7 +56,7 @@ class RowRequest(BaseModel):
     set: Changes = {}
     tune: Grid = {}
     seed: Seed | None = None
-    seeds: int | None = Field(None, ge=1)
+    seeds: int | None = Field(default=None, ge=1)
     resolved: Changes = {}
     """In a run's own suite file: the recipe as it stood, so that the run repeats after recipes change."""
 
@@ -189,6 +189,8 @@ def _read(file: Path, has_data: bool) -> dict[str, Any]:
             f"The suite {file} is not TOML: {error}. Text needs straight quotes, a path needs / and not \\, "
             "and true and false are in lower case."
         ) from error
+    if not table:
+        raise InputError(f"The suite {file} holds no settings. Save it, or leave --suite off.")
     table = _with_weights_beside(table, file.parent)
     return _with_paths(
         table, lambda path: str(file.parent / path.expanduser()), not has_data and "data" not in table

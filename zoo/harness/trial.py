@@ -87,11 +87,9 @@ def examples_for(model: Model, truth: Truth, prepared: Prepared) -> Examples:
 
 
 def _train(job: Job, registry: Registry, device: str, progress: Progress) -> None:
-    truth, prepared, fold = (
-        load_truth(job.data.truth),
-        Prepared.open(job.data.pixels),
-        np.load(job.data.roles),
-    )
+    truth, prepared = load_truth(job.data.truth), Prepared.open(job.data.pixels)
+    with np.load(job.data.roles) as stored:
+        fold = dict(stored)
     train, val, test = (np.flatnonzero(fold["roles"] == role) for role in ("train", "val", "test"))
     scans = bool((prepared.facts["slices"] != "1").any())
     spec = registry.find(job.method).spec
@@ -100,7 +98,7 @@ def _train(job: Job, registry: Registry, device: str, progress: Progress) -> Non
     )
     model = Model(spec, info, device)
     examples = examples_for(model, truth, prepared)
-    pool = job.pool and Prepared.open(job.pool).inputs(examples.inputs.size).take(fold["pool"])
+    pool = Prepared.open(job.pool).inputs(examples.inputs.size).take(fold["pool"]) if job.pool else None
     context = Context(job.seed, job.draft / "checkpoints", job.weights, pool, progress, job.scope)
     context.checkpoints.mkdir(exist_ok=True)
 

@@ -1,0 +1,54 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.cli.reference import PAGE, reference
+from zoo.harness.suite import SOURCE_KEYS, RowRequest, Suite
+
+WATCHED = """
+import atexit, sys
+heavy = {"torch", "pandas", "sklearn"}
+atexit.register(lambda: print("IMPORTED", *heavy & set(sys.modules), file=sys.stderr))
+from zoo.cli import main
+main()
+"""
+
+
+@pytest.mark.parametrize("words", ["--help", "bench --help", "list --json"])
+def test_help_and_list_import_nothing_heavy(words):
+    done = subprocess.run(
+        [sys.executable, "-c", WATCHED, *words.split()], capture_output=True, text=True, check=True
+    )
+    assert done.stderr.splitlines()[-1] == "IMPORTED"
+    if words == "list --json":
+        plugins = {method["name"]: method["plugin"] for method in json.loads(done.stdout)}
+        assert plugins["resnet18"] == "chestzoo (zoo_baselines)"
+
+
+def test_the_reference_is_current():
+    assert PAGE.read_text("utf-8") == reference(), "run: python -m tests.cli.reference"
+
+
+def test_every_option_that_a_message_or_a_page_on_data_names_exists():
+    def options(text):
+        return set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", text))
+
+    root = Path(__file__).parents[2]
+    files = [
+        root / "docs" / f"{page}.md" for page in ("running", "data", "datasets", "images", "board", "leaks")
+    ]
+    files += [
+        file for folder in ("zoo/data", "zoo/report", "plugins") for file in (root / folder).rglob("*.py")
+    ]
+    known = options(reference()) | {"--help", "--small"}
+    assert {file.name: odd for file in files if (odd := options(file.read_text("utf-8")) - known)} == {}
+
+
+def test_every_key_of_a_suite_is_documented():
+    page = PAGE.with_name("running.md").read_text("utf-8")
+    keys = {*Suite.model_fields, *RowRequest.model_fields, *SOURCE_KEYS} - {"reading", "overrides"}
+    assert {key for key in keys if f"`{key}`" not in page} == set()
