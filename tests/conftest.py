@@ -4,16 +4,18 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+# Before any test module imports the hub's client, which reads this once.
+os.environ["HF_HUB_OFFLINE"] = "1"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
 def zoo_home(tmp_path_factory, monkeypatch):
-    """Each test gets an empty cache, and no test can reach a model hub."""
+    """Each test gets an empty cache."""
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("ZOO_HOME", str(home))
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     return home
 
 

@@ -118,7 +118,6 @@ def test_torchvision_weights_load_under_a_new_head(tmp_path):
     assert network.classifier[1].out_channels == 3
 
 
-def test_missing_weights_name_the_way_out(monkeypatch):
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+def test_missing_weights_name_the_way_out():
     with pytest.raises(WeightsUnavailableError, match="weights=none"):
         fetch_weights("nobody/nothing")
