@@ -10,7 +10,6 @@ from zoo.harness.job import RECORD_FILE, Failure, Job, Record
 from zoo.harness.rows import PlannedRow
 from zoo.harness.schedule import RowWork, Stage, run_rows
 from zoo.harness.stored import read_json
-from zoo.harness.suite import Suite
 from zoo.registry.discovery import Registry
 from zoo.report.cells import duration
 from zoo.report.results import Results
@@ -24,20 +23,30 @@ def run_and_publish(
     devices: Sequence[str],
     watcher: Watcher,
 ) -> Results:
+    work = {row.name: RowWork(row, registry.find(row.method), stage) for row in rows}
+    by_name, publisher = {row.name: row for row in rows}, Publisher(stage.folder)
+    trained = {job.folder for row in work.values() for job in row.missing() if job.folder.is_dir()}
+
+    def title(job: Job) -> str:
+        return _title(job, by_name[job.row], stage.suite.folds)
+
     def ended(job: Job, failure: Failure | None) -> None:
-        title = _title(job, stage.suite)
-        watcher.clear(title)
+        watcher.clear(title(job))
         if failure:
-            watcher.say(f"{title} failed: {failure.detail or failure.reason}\n  Log: {job.log}")
+            watcher.say(f"{title(job)} failed: {failure.detail or failure.reason}\n  Log: {job.log}")
         elif job.done and not registry.find(job.method).spec.control:
             seconds = read_json(job.folder / RECORD_FILE, Record).seconds or 0
-            watcher.say(f"{title}: done; training took {duration(seconds)}.")
+            did = (
+                "predicted the external data"
+                if job.folder in trained
+                else f"training took {duration(seconds)}"
+            )
+            watcher.say(f"{title(job)}: done; {did}.")
+            trained.add(job.folder)
 
-    publisher = Publisher(stage.folder)
-    work = {row.name: RowWork(row, registry.find(row.method), stage) for row in rows}
     remaining = len(work)
     for finished in run_rows(
-        work, executor, devices, lambda job: partial(watcher.progress, job=_title(job, stage.suite)), ended
+        work, executor, devices, lambda job: partial(watcher.progress, job=title(job)), ended
     ):
         for row in finished:
             stage.folder.save_row(row)
@@ -50,5 +59,7 @@ def run_and_publish(
     return publisher.write(final=True)
 
 
-def _title(job: Job, suite: Suite) -> str:
-    return job.row + f", fold {job.fold}" * (suite.folds > 1) + f", seed {job.seed}" * (suite.seeds > 1)
+def _title(job: Job, row: PlannedRow, folds: int) -> str:
+    parts = [job.row, *(f"{key}={job.settings[key]}" for key in row.grid)]
+    parts += [f"fold {job.fold}"] * (folds > 1) + [f"seed {job.seed}"] * (row.seeds > 1)
+    return ", ".join(parts)

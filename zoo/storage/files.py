@@ -17,8 +17,11 @@ def zoo_home() -> Path:
 
 
 def relative_path(path: Path, folder: Path) -> Path:
-    """From `folder`, unless it lies on another drive."""
-    path, folder = path.resolve(), folder.resolve()
+    """From `folder`, unless it lies on another drive. A link stays one: a manifest's place matters."""
+    path, folder = (
+        path.parent.resolve() / path.name if path.is_symlink() else path.resolve(),
+        folder.resolve(),
+    )
     return Path(os.path.relpath(path, folder)) if path.anchor == folder.anchor else path
 
 

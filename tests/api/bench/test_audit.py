@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import zoo
-from tests.api.bench.builders import board, contents, read_rows, statuses, trials, write_data
+from tests.api.bench.builders import board, contents, read_rows, statuses, trials, write_data, write_rows
 
 
 def test_an_audit_imports_no_torch(data, in_full):
@@ -28,6 +28,21 @@ def test_an_audit_makes_the_folder_and_split_that_a_run_then_uses(data, bench, f
     results = bench(suite="s.toml", out=None)
     assert results.folder == audit.results.folder and audit.splits.read_text() == splits
     assert len(trials(results.folder, "control-majority")) == 1
+
+
+def test_predictions_are_submitted_to_an_audits_folder_and_no_later_command_drops_them(data, bench):
+    tested = [row for row in read_rows(zoo.audit(data, "run", quiet=True).splits) if row["role"] == "test"]
+    rows = [
+        {"id": row["id"], **{f"p:{name}": int(row["label"] == name) for name in ("covid", "normal")}}
+        for row in tested
+    ]
+    assert (
+        zoo.submit("run", write_rows(Path("mine.csv"), rows), "ridge")["ridge"].metrics["accuracy"].value == 1
+    )
+    assert statuses(zoo.audit(data, "run", quiet=True).results) == {"ridge": "ok"}
+    with pytest.raises(zoo.InputError, match="submitted predictions called 'ridge'"):
+        bench(data, "ridge")
+    assert bench(data, "stiff")["ridge"].record.submitted
 
 
 def test_the_suite_of_an_audit_repeats_only_the_controls(data, bench):
@@ -55,3 +70,22 @@ def test_data_too_small_to_split_is_audited_and_its_folder_serves_once_it_is_men
     assert Path("run/private/.gitignore").exists()
     status, out, _ = command("audit", write_data("data"), "--out", "run")
     assert status == 0 and "splits.csv" in out
+
+
+def test_the_reading_options_reach_the_reader(data, command):
+    rows = [
+        {"Scan": row["path"], "Edema": int(row["label"] == "covid"), "Mass": -(number % 2), "sex": row["sex"]}
+        for number, row in enumerate(read_rows(data))
+    ]
+    data.unlink()
+    words = (
+        "--labels",
+        write_rows(Path("t.csv"), rows),
+        "--column",
+        "path=Scan",
+        "--label-columns",
+        "Edema,Mass",
+    )
+    words += "--uncertain", "positive", "--where", "sex=F", "--patient-from", r"-(\d\d\d)"
+    status, _, said = command("audit", "data", *words)
+    assert status == 0 and "24 images, 5 patients" in said and "Edema 12, Mass 12" in said

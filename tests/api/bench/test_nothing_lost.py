@@ -139,8 +139,8 @@ def test_editing_a_plugin_reruns_its_trials_and_no_others(data, bench, fits):
     assert trained == [[8, 10], [], [10], [10]]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("how", ["SIGKILL", "SIGINT"])
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+@pytest.mark.parametrize("how", ["SIGKILL", pytest.param("SIGINT", marks=pytest.mark.slow)])
 def test_a_killed_run_carries_on_from_its_last_epoch_to_the_same_predictions(data, monkeypatch, how):
     Path("net.py").write_text(NETWORK)
     words = "bench", data, "--plugin", "net.py", "-m", "tiny", "--device", "cpu", "--out"

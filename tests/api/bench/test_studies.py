@@ -92,3 +92,11 @@ def test_subgroups_and_a_reference(bench):
     assert set(results["ridge"].subgroups["sex"]) == {"F", "M"}
     gap = results["ridge"].metrics["auroc"].value - results["stiff"].metrics["auroc"].value
     assert results["ridge"].against.estimate.value == pytest.approx(gap) and "Holm" in board(results)
+
+
+def test_progress_tells_grid_points_apart_and_predicting_from_training(data, command):
+    words = "bench", data, "-m", "ridge", "--tune", "penalty=1,2"
+    said = command(*words)[2]
+    assert all(f"ridge, penalty={value}: done; training" in said for value in (1.0, 2.0))
+    said = command(*words, "--external", write_data("abroad", patients=6, seed=1))[2]
+    assert said.count("predicted the external data") == 1 and "training took" not in said

@@ -1,10 +1,12 @@
 """Suites: shaping data, ablations, pools, and the suite that a run writes for itself."""
 
+import os
 import shutil
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pytest
 from pydicom.uid import MediaStorageDirectoryStorage
 
 from tests.api.bench.builders import (
@@ -135,3 +137,10 @@ def test_a_hospital_export_and_a_workbook_give_a_board_in_one_command(command):
     assert len(read_rows("run/private/splits.csv")) == 16
     assert all(clutter in page for clutter in ("DICOMDIR", "dose screen", "lateral", "without pixels"))
     assert public_files_with(MARKER, Path("run")) == public_files_with("00771", Path("run")) == []
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links need privileges")
+def test_a_manifest_that_is_a_link_is_repeated_from_its_own_place(data, bench, fits):
+    data.symlink_to(data.rename("stored.csv").resolve())
+    first = bench(data, "ridge")
+    assert scores(bench(suite="run/suite.toml")) == scores(first) and len(fits()) == 1
