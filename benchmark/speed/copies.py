@@ -1,23 +1,21 @@
-"""Time and memory of the search for copies, after decoding: `python benchmark/speed/copies.py [--small]`.
+"""Time and memory of the search for copies, after decoding.
 
 The images are phantoms, which look more alike than real chests do. One in fifty gets a cropped, mirrored
 JPEG copy. The full size needs about 3 GB of scratch disk.
 """
 
-import argparse
 import os
-import tempfile
 import time
 from pathlib import Path
 
 import psutil
+from measuring import Options, Table
 from PIL import Image, ImageOps
 
 from zoo import Sample
 from zoo.data.cache import Prepared, prepare
 from zoo.data.copies import Copies, find_copies
 from zoo.data.phantoms import write_phantoms
-from zoo.report.markdown import table
 
 ONE_IN = 50
 
@@ -43,16 +41,13 @@ def measure(prepared: Prepared) -> tuple[Copies, float, float]:
     return copies, time.perf_counter() - start, max(resident) / 1e9
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--small", action="store_true", help="3,000 images instead of 100,000")
-    count = 3_000 if parser.parse_args().small else 100_000
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["ZOO_HOME"] = str(Path(scratch, "home"))
-        files, planted = write_images(Path(scratch), count)
-        prepared = prepare([Sample(file.name, (file,)) for file in files], [])
-        copies, first, gigabytes = measure(prepared)
-        _, second, _ = measure(prepared)
+def run(options: Options, scratch: Path) -> None:
+    count = options.samples or (500 if options.small else 100_000)
+    os.environ["ZOO_HOME"] = str(scratch / "home")
+    files, planted = write_images(scratch / "images", count)
+    prepared = prepare([Sample(file.name, (file,)) for file in files], [])
+    copies, first, gigabytes = measure(prepared)
+    _, second, _ = measure(prepared)
     found = int((copies.second - copies.first == len(files) - planted).sum())
     figures = {
         "Images": f"{len(files):,}",
@@ -62,8 +57,4 @@ def main() -> None:
         "Planted copies found": f"{found:,} of {planted:,}",
         "Other pairs": f"{len(copies) - found:,}",
     }
-    print(table(list(figures), [list(figures.values())], "r"))
-
-
-if __name__ == "__main__":
-    main()
+    Table(*figures, left=0).row(*figures.values())

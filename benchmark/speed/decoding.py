@@ -1,6 +1,5 @@
 """Decoding full-size DICOM into the cache: against pydicom and Pillow, on one core and on all, and again."""
 
-import argparse
 import tempfile
 import time
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from unittest.mock import patch
 import imagecodecs
 import numpy as np
 import pydicom
+from measuring import Options, Table, say
 from PIL import Image
 from pydicom import uid
 from pydicom.encaps import encapsulate
@@ -29,11 +29,7 @@ ENCODERS: dict[uid.UID, Callable[[np.ndarray], bytes | bytearray] | None] = {
 }
 
 
-def write_radiographs(folder: Path, syntax: uid.UID, count: int) -> list[Path]:
-    """Copies of one 12-bit image. The cache goes by path, so it decodes each."""
-    y, x = np.ogrid[:HEIGHT, :WIDTH]
-    noise = np.random.default_rng(0).normal(0, 8, (HEIGHT, WIDTH))
-    pixels = (2000 + 1500 * np.sin(x / 300) * np.cos(y / 500) + noise).astype(np.uint16)
+def radiograph(pixels: np.ndarray, syntax: uid.UID) -> pydicom.Dataset:
     dataset = pydicom.Dataset()
     dataset.SOPClassUID, dataset.Modality = uid.ComputedRadiographyImageStorage, "CR"
     dataset.WindowCenter, dataset.WindowWidth = 2000, 3500
@@ -41,6 +37,14 @@ def write_radiographs(folder: Path, syntax: uid.UID, count: int) -> list[Path]:
     if encode := ENCODERS[syntax]:
         dataset.PixelData = encapsulate([bytes(encode(pixels))])
     dataset.file_meta.TransferSyntaxUID = syntax
+    return dataset
+
+
+def write_radiographs(folder: Path, syntax: uid.UID, count: int) -> list[Path]:
+    """Copies of one 12-bit image. The cache goes by path, so it decodes each."""
+    y, x = np.ogrid[:HEIGHT, :WIDTH]
+    noise = np.random.default_rng(0).normal(0, 8, (HEIGHT, WIDTH))
+    dataset = radiograph((2000 + 1500 * np.sin(x / 300) * np.cos(y / 500) + noise).astype(np.uint16), syntax)
     paths = [folder / f"{number}.dcm" for number in range(count)]
     for path in paths:
         dataset.save_as(path, enforce_file_format=True)
@@ -60,31 +64,25 @@ def seconds(job: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def measure(folder: Path, syntax: uid.UID, count: int) -> str:
+def measure(folder: Path, syntax: uid.UID, count: int) -> tuple[str, ...]:
     paths = write_radiographs(folder, syntax, count)
-    run = partial(prepare, [Sample(path.name, (path,)) for path in paths], [SIZE])
+    decode = partial(prepare, [Sample(path.name, (path,)) for path in paths], [SIZE])
     plain_loader(paths[:1])  # neither side pays for its imports
     prepare([Sample("first", (paths[0],))], [SIZE], home=folder / "warm")
     plain = seconds(partial(plain_loader, paths))
     with patch.object(stocking, "usable_cores", return_value=1):
-        one = seconds(partial(run, home=folder / "one"))
-    every, again = (seconds(partial(run, home=folder / "every")) for _ in range(2))
-    cells = (f"{1000 * one / count:.0f}", f"{plain / one:.1f}", f"{one / every:.1f}", f"{again / every:.3f}")
-    return f"| {syntax.keyword} | {' | '.join(cells)} |"
+        one = seconds(partial(decode, home=folder / "one"))
+    every, again = (seconds(partial(decode, home=folder / "every")) for _ in range(2))
+    return (f"{1000 * one / count:.0f}", f"{plain / one:.1f}", f"{one / every:.1f}", f"{again / every:.3f}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--small", action="store_true", help="a quick trial on a few files")
+def run(options: Options, scratch: Path) -> None:
     cores = stocking.usable_cores()
-    count = (2 if parser.parse_args().small else 16) * cores
-    print(f"{count} files of {WIDTH} x {HEIGHT}, 12 bits. The plain loader needs python-gdcm.\n")
-    print(f"| Syntax | ms a file, 1 core | Plain loader / ours | 1 core / {cores} cores | Again / first |")
-    print("|---|---:|---:|---:|---:|")
+    count = (1 if options.small else 16) * cores
+    say(f"{count} files of {WIDTH} x {HEIGHT}, 12 bits. The plain loader needs python-gdcm.")
+    table = Table(
+        "Syntax", "ms a file, 1 core", "Plain loader / ours", f"1 core / {cores} cores", "Again / first"
+    )
     for syntax in ENCODERS:
-        with tempfile.TemporaryDirectory() as folder:
-            print(measure(Path(folder), syntax, count), flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            table.row(syntax.keyword, *measure(Path(folder), syntax, count))

@@ -1,12 +1,11 @@
 """Reading and splitting a manifest, before any decoding: ten times the rows should cost ten times as much."""
 
-import argparse
 import io
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from measuring import Options, Table
 from PIL import Image
 
 from zoo import Dataset, Source
@@ -55,21 +54,12 @@ def seconds(manifest: Path) -> tuple[float, float]:
     return read - start, time.perf_counter() - read
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--small", action="store_true", help="a tenth of the rows")
-    sizes = (1_000, 10_000) if parser.parse_args().small else (10_000, 100_000)
-    print(
-        "| Manifest rows | Reading (s) | Splitting (s) | Both, against the first row |\n|---:|---:|---:|---:|"
-    )
+def run(options: Options, scratch: Path) -> None:
+    sizes = (200, 2_000) if options.small else (10_000, 100_000)
+    table = Table("Manifest rows", "Reading (s)", "Splitting (s)", "Both / first row", left=0)
     totals = []
     for rows in sizes:
-        with tempfile.TemporaryDirectory() as folder:
-            manifest = write_manifest(Path(folder), rows)
-            reading, splitting = min((seconds(manifest) for _ in range(REPEATS)), key=sum)
+        manifest = write_manifest(scratch / str(rows), rows)
+        reading, splitting = min((seconds(manifest) for _ in range(REPEATS)), key=sum)
         totals.append(reading + splitting)
-        print(f"| {rows:,} | {reading:.2f} | {splitting:.2f} | {totals[-1] / totals[0]:.1f}x |")
-
-
-if __name__ == "__main__":
-    main()
+        table.row(f"{rows:,}", f"{reading:.2f}", f"{splitting:.2f}", f"{totals[-1] / totals[0]:.1f}")

@@ -4,10 +4,11 @@ The loop would take hours, so it is timed on the first resamples of each method 
 also the values compared. Our time includes drawing the resamples.
 """
 
-import argparse
 import time
+from pathlib import Path
 
 import numpy as np
+from measuring import Options, Table, say
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from zoo.scoring.ranking import areas
@@ -43,17 +44,12 @@ def compare(prevalences: np.ndarray, methods: int, samples: int) -> tuple[float,
     return ours, loop * RESAMPLES / LOOPED, difference
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--small", action="store_true", help="one method instead of 20")
-    methods = 1 if parser.parse_args().small else 20
-    print(f"Methods: {methods}. Samples: 25,000. Labels: 14. Resamples: {RESAMPLES:,}. CPU seconds.\n")
-    print("| Labels | chestzoo | scikit-learn loop (scaled up) | Times as fast | Largest difference |")
-    print("| --- | ---: | ---: | ---: | ---: |")
+def run(options: Options, scratch: Path) -> None:
+    methods = 1 if options.small else 20
+    say(f"Methods: {methods}. Samples: 25,000. Labels: 14. Resamples: {RESAMPLES:,}. CPU seconds.")
+    table = Table(
+        "Labels", "chestzoo", "scikit-learn loop (scaled up)", "Times as fast", "Largest difference"
+    )
     for name, prevalences in (("NIH's prevalences", NIH), ("Balanced", np.full(14, 0.5))):
         ours, loop, difference = compare(prevalences, methods, 25_000)
-        print(f"| {name} | {ours:.1f} | {loop:,.0f} | {loop / ours:.0f} | {difference:.0e} |")
-
-
-if __name__ == "__main__":
-    main()
+        table.row(name, f"{ours:.1f}", f"{loop:,.0f}", f"{loop / ours:.0f}", f"{difference:.0e}")

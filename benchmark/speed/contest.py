@@ -1,0 +1,190 @@
+"""Us and the peers in turn, on one split, from the same weights, each as a whole process from cold."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+from measuring import (
+    PYTHON,
+    ZOO,
+    Options,
+    ProcessFailedError,
+    Table,
+    backbone_of,
+    cold_start,
+    phantoms,
+    timed,
+    weights_of,
+)
+
+from zoo.storage.csv_text import read_csv
+
+US = "chestzoo"
+PEERS = (
+    "timm",
+    "timm-default",
+    "fastai",
+    "fastai-default",
+    "monai",
+    "monai-default",
+    "probe",
+    "probe-default",
+)
+"""A bare name has every speed switch on."""
+
+
+@dataclass(frozen=True)
+class Data:
+    name: str
+    arguments: tuple[object, ...]
+    """What names it to `zoo`."""
+    root: Path
+    splits: Path
+
+
+@dataclass(frozen=True)
+class Work:
+    data: Data
+    networks: tuple[str, ...]
+    epochs: int
+    batch_size: int = 16
+    same: bool = True
+    """All fine-tune every layer, with AdamW and mirroring. Otherwise each follows its own recipe."""
+    more_of_us: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Further rows of ours, by name, with their arguments."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """With several networks, the scores are their means."""
+
+    seconds: float
+    accuracy: float
+    auroc: float
+    trained: str = ""
+
+
+def split(name: str, path: Path, limit: int | None, scratch: Path) -> Data:
+    """Let `zoo audit` write the split that our runs will make again. It is off the peers' clocks."""
+    arguments = (path, *(["--limit", limit] if limit else []))
+    with cold_start(scratch) as (home, _):
+        timed([*ZOO, "audit", *arguments, "--out", scratch / f"split-{name}"], home)
+    root = path if path.is_dir() else path.parent
+    return Data(name, arguments, root, scratch / f"split-{name}" / "private" / "splits.csv")
+
+
+def data_sets(options: Options, default: Sequence[str], scratch: Path) -> Iterator[Data]:
+    if options.data is None:
+        yield split("phantoms", phantoms(scratch, options.samples or 90), None, scratch)
+        return
+    for name in options.sets or default:
+        yield split(name, options.data / name, options.samples or (90 if options.small else None), scratch)
+
+
+def hold(work: Work, peers: Sequence[str], seeds: int, options: Options, scratch: Path) -> dict[str, Outcome]:
+    """Print each run as it ends, and then the means, which are returned."""
+    names = [US, *work.more_of_us, *(peer for peer in options.peers or peers if peer != "none")]
+    outcomes: dict[str, list[Outcome]] = {name: [] for name in names}
+    header = "Seconds", "Time / ours", "Accuracy", "AU-ROC"
+    table = Table("Run", "Seed", *header)
+    for seed in range(seeds):
+        for name in list(outcomes):
+            try:
+                run = _run_peer if name in PEERS else _run_us
+                outcomes[name].append(run(name, work, seed, options, scratch))
+            except ProcessFailedError as error:
+                if name == US:
+                    raise
+                print(error, file=sys.stderr)
+                table.row(name, seed, "failed", "", "", "")
+                del outcomes[name]
+            else:
+                table.row(name, seed, *_cells(outcomes[name][-1], outcomes[US][-1]))
+    means = {name: _mean(runs) for name, runs in outcomes.items()}
+    if seeds > 1:
+        table = Table(f"Mean of {seeds} seeds", *header)
+        for name, mean in means.items():
+            table.row(name, *_cells(mean, means[US]))
+    return means
+
+
+def _mean(runs: Sequence[Outcome]) -> Outcome:
+    seconds, accuracy, auroc = (
+        fmean(getattr(run, key) for run in runs) for key in ("seconds", "accuracy", "auroc")
+    )
+    return Outcome(seconds, accuracy, auroc, runs[0].trained)
+
+
+def _cells(outcome: Outcome, ours: Outcome) -> tuple[str, ...]:
+    ratio = outcome.seconds / ours.seconds
+    return f"{outcome.seconds:.1f}", f"{ratio:.2f}", f"{100 * outcome.accuracy:.1f}", f"{outcome.auroc:.3f}"
+
+
+def _run_us(name: str, work: Work, seed: int, options: Options, scratch: Path) -> Outcome:
+    command = [*ZOO, "bench", *work.data.arguments, "--seed", seed, "--device", options.device]
+    command += [*(f"--method={network}" for network in work.networks), f"--set=size={options.size}"]
+    if name in work.more_of_us:
+        command += work.more_of_us[name]
+    elif work.same:
+        changes = f"epochs={work.epochs}", f"batch_size={work.batch_size}", "augment=flip", "optimiser=adamw"
+        command += ["--recipe=paper", *(f"--set={change}" for change in changes)]
+    with cold_start(scratch, work.networks) as (home, out):
+        seconds = timed([*command, "--out", out], home).seconds
+        if read_csv(out / "private" / "splits.csv") != read_csv(work.data.splits):
+            raise RuntimeError("This run's split is not the one that the peers get.")
+        rows = json.loads((out / "results.json").read_text("utf-8"))["rows"]
+        records = [json.loads(file.read_text("utf-8")) for file in out.glob("private/trials/*/*/record.json")]
+    metrics = [row["metrics"] for row in rows if row["name"] in work.networks]
+    accuracy, auroc = (fmean(each[key]["value"] for each in metrics) for key in ("accuracy", "auroc"))
+    record = next(record for record in records if record["method"] == work.networks[0])
+    settings, cost = record["settings"], record["cost"]
+    layers = (
+        f"the head and the last {settings['tuned_stages']} stage(s)" if settings["freeze"] else "all layers"
+    )
+    trained = f"{layers}, {cost['trained_params']:,} of {cost['params']:,} parameters; {record['hardware']}"
+    return Outcome(seconds, accuracy, auroc, trained)
+
+
+def _run_peer(name: str, work: Work, seed: int, options: Options, scratch: Path) -> Outcome:
+    from sklearn.metrics import roc_auc_score
+
+    library, _, plain = name.partition("-")
+    samples = read_csv(work.data.splits)
+    classes = sorted({sample["label"] for sample in samples})
+    parts = {
+        role: [
+            (str(work.data.root / sample["id"]), classes.index(sample["label"]))
+            for sample in samples
+            if sample["role"] == role
+        ]
+        for role in ("train", "val", "test")
+    }
+    cores = os.cpu_count() or 1
+    # On a CPU the loaders compete with training for the cores.
+    workers = min(max(cores // 2, 1) if options.device == "cpu" else cores, 8)
+    task = {
+        **parts,
+        "classes": len(classes),
+        "networks": [(backbone_of(network), str(weights_of(network))) for network in work.networks],
+        "size": options.size,
+        "epochs": work.epochs,
+        "batch_size": work.batch_size,
+        "seed": seed,
+        "device": options.device,
+        "same": work.same,
+        "tuned": not plain,
+        "workers": workers if options.workers is None else options.workers,
+    }
+    with cold_start(scratch) as (home, out):
+        (out / "task.json").write_text(json.dumps(task), "utf-8")
+        script = Path(__file__).with_name("peers") / f"{library}_script.py"
+        seconds = timed([*PYTHON, script], home, out).seconds
+        scores = np.load(out / "scores.npy")
+    labels = np.array([label for _, label in parts["test"]])
+    auroc = fmean(roc_auc_score(labels == index, each[:, index]) for each in scores for index in set(labels))
+    return Outcome(seconds, float((scores.argmax(axis=2) == labels).mean()), auroc)
