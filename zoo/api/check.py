@@ -1,5 +1,6 @@
 """`zoo.check`: a method against the contract, on phantoms. The built-in methods' test is this same code."""
 
+import shutil
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -73,7 +74,7 @@ def check(
 class _Context(Context):
     def cached(self, key: object, compute: Callable[[Path], object]) -> Path:
         """For this fit alone: a shared stage would hide that it does not repeat."""
-        return build_once(self.checkpoints / "stages" / digest(key), compute)
+        return build_once(self.checkpoints.with_suffix(".stages") / digest(key), compute)
 
 
 @dataclass
@@ -141,14 +142,14 @@ class _Rig:
     def learns(self, asked: Mapping[str, Setting]) -> str:
         """A slow learner gets a second, longer try, so that a quick one need not wait."""
         for epochs in EPOCHS:
-            changes = {**dict.fromkeys(self._epochs, epochs), "batch_size": BATCH}
+            changes = {"epochs": epochs, "batch_size": BATCH}
             changes = {key: changes[key] for key in changes.keys() & self.settings.keys() - asked.keys()}
             model, test = self._fit(self._phantoms, TRAIN, changes)
             scores = easy_scores(test, model.predict(test.inputs))
             said = ", ".join(f"{name} {score:.2f}" for name, score in scores.items())
             if min(scores.values()) >= LEAST_SCORE:
                 return f"{said} on easy phantoms that it had not seen"
-            if not changes.keys() & self._epochs:
+            if "epochs" not in changes:
                 break
         raise ContractError(
             f"{said} on phantoms with a whole lung white or black, where {LEAST_SCORE} is needed. See that "
@@ -187,6 +188,7 @@ class _Rig:
         examples = replace(examples, inputs=model.with_metadata(examples.inputs, {}))
         context = _Context(0, Path(mkdtemp(dir=self.folder)), self.weights, progress=self.progress)
         model.fit(examples.take(train), examples.take(VAL), context)
+        shutil.rmtree(context.checkpoints)
         if task.multilabel:
             model.choose_thresholds(examples.take(VAL))
         return model, examples.take(TEST)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from zoo.harness.rows import resolve_rows
 from zoo.harness.services import Weights, get_weights
-from zoo.harness.suite import RowRequest, Suite
+from zoo.harness.suite import Suite
 from zoo.registry.discovery import discover
 
 
@@ -15,8 +15,10 @@ def fetch_all(methods: Sequence[str] = (), plugins: Sequence[Path] = ()) -> Iter
     A method that needs none gets one `Weights` with no file.
     """
     registry = discover(plugins)
-    requests = [RowRequest(method=name) for name in methods or ["all"]]
-    fast, paper = (resolve_rows(Suite(methods=requests, recipe=each), registry) for each in ("fast", "paper"))
+    fast, paper = (
+        resolve_rows(Suite.model_validate({"methods": methods or ["all"], "recipe": recipe}), registry)
+        for recipe in ("fast", "paper")
+    )
     fetched: dict[str, Weights] = {}
     for recipes in zip(fast, paper, strict=True):
         name, failure = recipes[0].name, recipes[0].failure

@@ -68,7 +68,7 @@ def lone_row(
     # The controls would join the suite, and loading them takes longer than the rest.
     others = [entry for entry in registry.methods if not entry.spec.control or entry.spec.name == name]
     request = RowRequest(method=name, recipe=recipe, set=dict(changes or {}))
-    row = resolve_rows(Suite(methods=[request]), replace(registry, methods=others))[0]
+    row = resolve_rows(Suite.model_validate({"methods": [request]}), replace(registry, methods=others))[0]
     if row.failure:
         raise InputError(f"{name}: {row.failure}")
     return row

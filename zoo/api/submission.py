@@ -60,7 +60,7 @@ def _placed(table: Table, truth: Truth, roles: np.ndarray) -> tuple[Table, np.nd
     actual = roles[folds, samples]
     scored = np.isin(actual, ROLES)
     if table.has("role"):
-        for row in np.flatnonzero(actual != [cell.lower() for cell in table.column("role")]):
+        for row in np.flatnonzero(actual != [cell.lower() for cell in table.column("role")]).tolist():
             raise table.fault(row, f"the role of {names[row]} is '{actual[row]}' in this run. {_SEE_SPLIT}")
     elif stray := [names[row] for row in np.flatnonzero(~scored)]:
         raise InputError(
