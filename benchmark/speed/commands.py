@@ -30,7 +30,7 @@ def run(options: Options, scratch: Path) -> None:
     unit = min(timed(python("import torch, timm"), scratch).seconds for _ in range(2))
     say(f"The network is {network}. Importing torch and timm takes {unit:.1f} s. Each starts from cold.")
     table = Table("Command", "Images", "Seconds", "Time / importing torch and timm")
-    failed = []
+    failed: list[str] = []
 
     def show(name: str, command: Sequence[object], images: object = "") -> None:
         if not name.endswith("again"):

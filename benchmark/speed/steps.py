@@ -5,6 +5,7 @@ import statistics
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -48,7 +49,7 @@ def time_steps(model: Model, examples: zoo.Examples, wanted: int, folder: Path, 
     return seconds[WARM_UP:]
 
 
-def settings_of(name: str, registry: Registry, options: Options) -> dict[str, bool | int | float | str]:
+def settings_of(name: str, registry: Registry, options: Options) -> dict[str, Any]:
     settings = dict(lone_row(name, registry, recipe="paper").settings)
     changes = {
         "batch_size": BATCH_SIZE,

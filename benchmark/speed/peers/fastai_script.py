@@ -51,7 +51,8 @@ def image(size: int, path: str) -> Any:
 
 
 def scores(task: Task, name: str, weights: str) -> np.ndarray:
-    labels, config = dict(task.train + task.val), timm.get_pretrained_cfg(name)
+    labels = dict(task.train + task.val)
+    config: Any = timm.get_pretrained_cfg(name)
     normalise = fastai.Normalize.from_stats(config.mean, config.std, cuda=task.device != "cpu")
     block = fastai.DataBlock(
         (fastai.ImageBlock, fastai.CategoryBlock(vocab=list(range(task.classes)))),

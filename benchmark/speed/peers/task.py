@@ -60,11 +60,12 @@ class Task:
         return torch.autocast(kind, torch.bfloat16, enabled=self.tuned and native)
 
     def timm_options(self, name: str, weights: str) -> dict[str, Any]:
-        size = {"img_size": self.size} if timm.get_pretrained_cfg(name).fixed_input_size else {}
+        config: Any = timm.get_pretrained_cfg(name)
+        size = {"img_size": self.size} if config.fixed_input_size else {}
         return {"pretrained_cfg_overlay": {"file": weights, "custom_load": False}, **size}
 
     def network(self, name: str, weights: str, outputs: int) -> Any:
-        network = timm.create_model(
+        network: Any = timm.create_model(
             name, pretrained=True, num_classes=outputs, **self.timm_options(name, weights)
         )
         return network.to(self.device, memory_format=self.layout)

@@ -16,8 +16,9 @@ def scores(task: Task, name: str, weights: str) -> np.ndarray:
     network, workers = task.network(name, weights, task.classes), task.workers if task.tuned else 4
 
     def loader(samples: list[tuple[str, int]], **options: Any) -> Any:
+        images: Any = Images(samples, task.size)
         return create_loader(
-            Images(samples, task.size),
+            images,
             (3, task.size, task.size),
             task.batch_size,
             mean=network.pretrained_cfg["mean"],
@@ -32,7 +33,7 @@ def scores(task: Task, name: str, weights: str) -> np.ndarray:
         )
 
     train = loader(task.train, is_training=True, **(MIRROR_ONLY if task.same else {}))
-    fused = {"fused": True} if task.tuned else {}
+    fused: dict[str, Any] = {"fused": True} if task.tuned else {}
     optimiser = create_optimizer_v2(network, "adamw", lr=task.lr, weight_decay=2e-5, **fused)
     loaders = train, loader(task.val), loader(task.test)
     return fine_tune(task, network, optimiser, loaders, smoothing=0 if task.same else 0.1)
