@@ -4,7 +4,7 @@ import zoo
 from tests.api.use.trained import BUILT_IN, PLUGIN, cases, smallest
 from zoo.registry.discovery import discover
 
-LEARNS_QUICKLY = ("resnet18", "cs230-c")
+LEARNS_QUICKLY = ("deit-t", "cs230-c")
 CONTROLS = [name for name, spec in BUILT_IN.items() if spec.control]
 FAMILIES = [name for name in discover().one_of_each_family() if name in BUILT_IN]
 
