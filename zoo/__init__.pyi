@@ -23,6 +23,7 @@ from .contract.samples import Sample as Sample
 from .contract.samples import SetAside as SetAside
 from .contract.samples import Source as Source
 from .contract.spec import MethodSpec as MethodSpec
+from .contract.spec import Settings as Settings
 from .data.pixels import read_image as read_image
 from .data.pixels import read_scan as read_scan
 from .data.reading.folders import read_class_folders as read_class_folders

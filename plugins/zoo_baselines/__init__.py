@@ -2,7 +2,7 @@
 
 import zoo
 
-PAPER = {
+PAPER: zoo.Settings = {
     "optimiser": "adam",
     "lr": 1e-4,
     "weight_decay": 0.0,
@@ -13,10 +13,10 @@ PAPER = {
     "augment": "affine",
 }
 # A linear probe sets the head; then the last stages train on stored activations.
-FAST = {"probe": True, "freeze": True, "augment": "none", "epochs": 2, "warmup": 0.2}
-FAST_CNN = {**FAST, "tuned_stages": 1, "lr": 3e-4}
-FAST_VIT = {**FAST, "tuned_stages": 3, "lr": 1e-4}
-SCRATCH = {"lr": 3e-4}
+FAST: zoo.Settings = {"probe": True, "freeze": True, "augment": "none", "epochs": 2, "warmup": 0.2}
+FAST_CNN: zoo.Settings = {**FAST, "tuned_stages": 1, "lr": 3e-4}
+FAST_VIT: zoo.Settings = {**FAST, "tuned_stages": 3, "lr": 1e-4}
+SCRATCH: zoo.Settings = {"lr": 3e-4}
 
 # The first of each family stands for it by default.
 BASELINES = [

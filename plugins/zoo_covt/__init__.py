@@ -2,7 +2,7 @@
 
 import zoo
 
-PAPER = {
+PAPER: zoo.Settings = {
     "optimiser": "sgd",
     "lr": 0.1,
     "final_lr": 1e-5,
@@ -15,8 +15,8 @@ PAPER = {
     "weights": "none",
 }
 # The stem is new and comes first, so nothing can be frozen.
-FAST = {"lr": 1e-4, "epochs": 3, "augment": "none", "clip": 1.0}
-SCRATCH = {"lr": 3e-4, "clip": 1.0}
+FAST: zoo.Settings = {"lr": 1e-4, "epochs": 3, "augment": "none", "clip": 1.0}
+SCRATCH: zoo.Settings = {"lr": 3e-4, "clip": 1.0}
 
 VARIANTS = [
     # name, encoder, mixup, billions of MACs

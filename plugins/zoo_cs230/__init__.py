@@ -2,7 +2,7 @@
 
 import zoo
 
-PAPER = {
+PAPER: zoo.Settings = {
     "optimiser": "sgd",
     "lr": 1e-3,
     "momentum": 0.9,
@@ -12,7 +12,7 @@ PAPER = {
     "warmup": 0.0,
     "augment": "none",
 }
-FAST = {"lr": 3e-4, "epochs": 5, "augment": "none"}
+FAST: zoo.Settings = {"lr": 3e-4, "epochs": 5, "augment": "none"}
 
 NETWORKS = [
     # model, the paper's epochs, billions of MACs at 224 px, summary

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import zoo
 
-PAPER = {
+PAPER: zoo.Settings = {
     "optimiser": "adam",
     "lr": 1e-4,
     "weight_decay": 0.0,
@@ -14,14 +14,14 @@ PAPER = {
     "epochs": 15,
     "augment": "affine",
 }
-FAST = {
+FAST: zoo.Settings = {
     "freeze": True,
     "tuned_stages": 3,
     "augment": "none",
     "epochs": 4,
     "lr": 2e-4,
     "head_lr_factor": 5.0,
-    "unmarked_disease": "unknown",
+    "unmarked_weight": 0.0,
 }
 
 

@@ -12,10 +12,10 @@ import zoo
 from zoo_mvc.network import MVCNetwork, Output
 
 
-def patch_loss(patch_logits: Tensor, affected: Tensor, counted: Tensor) -> Tensor:
-    """The mean over each counted image's patches, then over the batch. Other images add nothing."""
+def patch_loss(patch_logits: Tensor, affected: Tensor, weights: Tensor) -> Tensor:
+    """The mean over each image's patches, weighted by image, and averaged over the batch."""
     each = F.cross_entropy(patch_logits.transpose(1, 2), affected.long(), reduction="none")
-    return (each.mean(dim=1) * counted).mean()
+    return (each.mean(dim=1) * weights).mean()
 
 
 class MVC(zoo.BackboneMethod):
@@ -24,28 +24,33 @@ class MVC(zoo.BackboneMethod):
         "backbone": "vit_small_patch16_224.augreg_in21k_ft_in1k",
         "tasks": "both",
         "attention": "shared",
-        "unmarked_disease": "clear",
+        "patch_weight": 1.0,
+        "unmarked_weight": 1.0,
+        "z_gain": 1.0,
         "head_lr_factor": 1.0,
     }
     choices: ClassVar = {
         **zoo.BackboneMethod.choices,
         "tasks": ("both", "image", "patch"),
         "attention": ("shared", "per-position"),
-        "unmarked_disease": ("clear", "unknown"),
     }
     uses_regions = True
 
     def build(self, weights: Path | None) -> nn.Module:
         per_position, gated = self.settings["attention"] == "per-position", self.settings["tasks"] != "image"
-        return MVCNetwork(self.backbone(0, weights), len(self.task.classes), per_position, gated)
+        network = MVCNetwork(self.backbone(0, weights), len(self.task.classes), per_position, gated)
+        network.reads_z.data *= self.settings["z_gain"]
+        return network
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        named = list(self.network.named_parameters())
-        encoder = [each for name, each in named if name.startswith("vit.")]
-        heads = [each for name, each in named if not name.startswith("vit.")]
+        """Z is small where p is, so the weights that read it may start larger and move faster."""
+        network: Any = self.network
+        heads = [each for name, each in network.named_parameters() if not name.startswith("vit.")]
+        rate = self.settings["lr"] * self.settings["head_lr_factor"]
         return [
-            {"params": encoder},
-            {"params": heads, "lr": self.settings["lr"] * self.settings["head_lr_factor"]},
+            {"params": list(network.vit.parameters())},
+            {"params": [each for each in heads if each is not network.reads_z], "lr": rate},
+            {"params": [network.reads_z], "lr": rate * self.settings["z_gain"]},
         ]
 
     def logits(self, output: Output) -> Tensor:
@@ -55,7 +60,7 @@ class MVC(zoo.BackboneMethod):
         if self.settings["tasks"] == "image":
             return super().loss(output, batch)
         affected = batch.patch_labels(math.isqrt(output.patch_logits.shape[1]))
-        loss = patch_loss(output.patch_logits, affected, self._counted(batch))
+        loss = patch_loss(output.patch_logits, affected, self._patch_weights(batch))
         return loss if self.settings["tasks"] == "patch" else loss + super().loss(output, batch)
 
     def score_tensor(self, output: Output, dtype: torch.dtype = torch.float32) -> Tensor | None:
@@ -67,15 +72,13 @@ class MVC(zoo.BackboneMethod):
         p = output.patch_logits.softmax(dim=2)[..., 1]
         return p.unflatten(1, (math.isqrt(p.shape[1]), -1))
 
-    def _counted(self, batch: zoo.Batch) -> Tensor:
-        """The images whose patch labels are believed."""
+    def _patch_weights(self, batch: zoo.Batch) -> Tensor:
+        """A sick image with no region may just lack marks, and p = 0 there shrinks its Z as for health."""
         assert batch.annotated is not None and batch.regions is not None
-        if self.settings["unmarked_disease"] == "clear":
-            return batch.annotated
-        # A sick image with no region may just lack marks. Teaching p = 0 there would shrink Z as for health.
-        counted = batch.annotated
-        clear = ~batch.regions.flatten(1).any(dim=1)
+        sick = torch.zeros_like(batch.annotated)
         for name, label in zip(self.task.classes, batch.labels.T, strict=True):
             if not zoo.is_healthy(name):
-                counted = counted & ~(clear & (label > 0))
-        return counted
+                sick |= label > 0
+        unmarked = sick & ~batch.regions.flatten(1).any(dim=1)
+        weights = torch.where(unmarked, self.settings["unmarked_weight"], 1.0)
+        return batch.annotated * weights * self.settings["patch_weight"]

@@ -50,6 +50,10 @@ class MVCNetwork(nn.Module):
         self.attention_head = mlp(width, attention, bias=not per_position)
         self.image_head = mlp(width, nn.Linear(HIDDEN, classes))
 
+    @property
+    def reads_z(self) -> nn.Parameter:
+        return self.image_head.get_parameter("0.weight")
+
     def forward(self, images: Tensor) -> Output:
         return self.heads(self.vit.forward_features(images))
 

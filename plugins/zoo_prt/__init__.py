@@ -2,7 +2,7 @@
 
 import zoo
 
-PAPER = {
+PAPER: zoo.Settings = {
     "optimiser": "sgd",
     "momentum": 0.9,
     "weight_decay": 0.0,
@@ -15,7 +15,7 @@ PAPER = {
     "lr": 3e-4,
     "epochs": 7,
 }
-FAST = {
+FAST: zoo.Settings = {
     "freeze": True,
     "probe": True,
     "augment": "none",
@@ -25,7 +25,7 @@ FAST = {
     "lr": 1e-4,
     "epochs": 2,
 }
-SCRATCH = {"pretext_epochs": 2, "lr": 3e-4}
+SCRATCH: zoo.Settings = {"pretext_epochs": 2, "lr": 3e-4}
 
 
 @zoo.hookimpl

@@ -2,7 +2,7 @@
 
 import zoo
 
-PAPER = {
+PAPER: zoo.Settings = {
     "optimiser": "adamw",
     "lr": 1e-4,
     "weight_decay": 0.01,
@@ -12,8 +12,8 @@ PAPER = {
     "batch_size": 16,
     "augment": "pvt",
 }
-FAST = {"freeze": True, "tuned_stages": 1, "augment": "none", "epochs": 4, "lr": 2e-4}
-SCRATCH = {"lr": 1e-4, "augment": "none", "clip": 1.0}
+FAST: zoo.Settings = {"freeze": True, "tuned_stages": 1, "augment": "none", "epochs": 4, "lr": 2e-4}
+SCRATCH: zoo.Settings = {"lr": 1e-4, "augment": "none", "clip": 1.0}
 
 
 @zoo.hookimpl

@@ -13,10 +13,23 @@ from tests.data.reading.on_disk import workbook
 
 SUITES = Path(__file__).parents[2] / "benchmark" / "suites"
 SHORT = {"size": 32, "epochs": 1, "weights": "none", "batch_size": 16}
-NIH_FINDINGS = (
-    "No Finding,Atelectasis,Cardiomegaly,Consolidation,Edema,Effusion,Emphysema,Fibrosis,Hernia,Infiltration,Mass,"
-    "Nodule,Pleural_Thickening,Pneumonia,Pneumothorax"
-).split(",")
+NIH_FINDINGS = [
+    "No Finding",
+    "Atelectasis",
+    "Cardiomegaly",
+    "Consolidation",
+    "Edema",
+    "Effusion",
+    "Emphysema",
+    "Fibrosis",
+    "Hernia",
+    "Infiltration",
+    "Mass",
+    "Nodule",
+    "Pleural_Thickening",
+    "Pneumonia",
+    "Pneumothorax",
+]
 
 
 def images(root, names):

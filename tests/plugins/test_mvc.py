@@ -38,8 +38,8 @@ def test_none_there_adds_patch_loss_and_not_annotated_does_not():
 
 
 def test_unmarked_disease_can_be_left_out_of_the_patch_loss():
-    assert loss_of(marked=False, label=2, unmarked_disease="unknown") == pytest.approx(math.log(3))
-    assert loss_of(marked=False, label=0, unmarked_disease="unknown") == pytest.approx(math.log(12))
+    assert loss_of(marked=False, label=2, unmarked_weight=0) == pytest.approx(math.log(3))
+    assert loss_of(marked=False, label=0, unmarked_weight=0) == pytest.approx(math.log(12))
 
 
 def test_the_image_loss_reaches_the_patch_head_unless_p_is_fixed():

@@ -12,7 +12,7 @@ from zoo_pvt_cov19d.method import PVTCov19D
 
 METHODS = [
     (Tiny, {"augment": "crop", "mixup": 0.8}),
-    (MVC, {"backbone": "test_vit", "unmarked_disease": "unknown"}),
+    (MVC, {"backbone": "test_vit", "unmarked_weight": 0.5}),
     (COVT, {"backbone": "test_vit"}),
     (CS230, {}),
     (PVTCov19D, {"backbone": "pvt_v2_b0", "augment": "pvt"}),

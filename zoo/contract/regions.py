@@ -74,6 +74,6 @@ class RegionSet:
     def patches(self, grid: int) -> np.ndarray:
         """Which patches one single region covers more than half of: (samples, grid, grid) bool."""
         patches = np.zeros((len(self), grid, grid), bool)
-        for index in np.flatnonzero(self.marked):
+        for index in np.flatnonzero(self.marked).tolist():
             patches[index] = (self.planes(index, grid) > MORE_THAN_HALF).any(axis=0)
         return patches

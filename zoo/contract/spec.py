@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Setting = bool | int | float | str
+Settings = Mapping[str, Setting]
 Output = Literal["scores", "decisions", "heatmaps"]
 
 
@@ -19,9 +20,9 @@ class MethodSpec:
     summary: str = ""
     family: str = ""
     paper: str = ""
-    settings: Mapping[str, Setting] = field(default_factory=dict)
+    settings: Settings = field(default_factory=dict)
     """Settings for every recipe."""
-    recipes: Mapping[str, Mapping[str, Setting]] = field(default_factory=dict)
+    recipes: Mapping[str, Settings] = field(default_factory=dict)
     """What `fast` and `paper` put on top of `settings`. `scratch` replaces `fast` without initial weights."""
     argument: str = "backbone"
     outputs: tuple[Output, ...] = ("scores",)

@@ -26,7 +26,8 @@ def backbone_weights(name: str) -> str | None:
     except RuntimeError as error:
         tags = timm.list_pretrained(name.partition(".")[0])
         raise InputError(f"timm has no weights '{name}'. {suggestion(name, tags)}") from error
-    return (config.hf_hub_id or config.url or None) if config else None
+    source = config and (config.hf_hub_id or config.url)
+    return source if source and isinstance(source, str) else None
 
 
 def build_backbone(
@@ -54,6 +55,12 @@ def build_backbone(
     network = timm.create_model(
         name, pretrained=state is not None, num_classes=outputs, pretrained_cfg_overlay=overlay, **options
     )
+    if isinstance(network, timm.models.VisionTransformer) and size % (
+        patch := network.patch_embed.patch_size[0]
+    ):
+        raise ContractError(
+            f"size must be a multiple of its {patch}-pixel patches, or the image's edge is lost"
+        )
     if state is not None:
         _check_loaded(network, state)
     return network
@@ -65,7 +72,7 @@ def _takes_size(architecture: str) -> bool:
 
 
 def _head_width(name: str, state: dict[str, Any]) -> int:
-    config = timm.get_pretrained_cfg(name)
+    config = timm.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
     head = config.classifier if isinstance(config.classifier, str) else (config.classifier or [""])[0]
     return len(state[f"{head}.weight"]) if f"{head}.weight" in state else config.num_classes
 

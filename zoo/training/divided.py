@@ -7,11 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from zoo.contract.examples import Inputs
+from zoo.data.cache import VERSION as PIXELS_VERSION
 from zoo.storage.names import digest
 from zoo.training.batch import load_images, to_device
 from zoo.training.devices import precision
 from zoo.training.frozen import FrozenOutputs, to_storage
-from zoo.training.stages import network_stages, run_stages
+from zoo.training.stages import Stage, network_stages, run_stages
 
 
 class Divided:
@@ -37,7 +38,7 @@ class Divided:
         """The network's output for images, or for unchanged inputs, whose frozen part may be stored."""
         if self.frozen:
             value = self._outputs(source) if isinstance(source, Inputs) else self._run_frozen(source)
-            stages = [self.entry, *self._stages[self.frozen :]]
+            stages: list[Stage] = [self.entry, *self._stages[self.frozen :]]
         else:
             value = self._normalise(
                 load_images(source, self._device) if isinstance(source, Inputs) else source
@@ -52,7 +53,7 @@ class Divided:
             return 0
         # Stages are known by what they make of fixed noise, so two methods on one backbone share them.
         noise = torch.rand(1, 1, inputs.size, inputs.size, generator=torch.Generator().manual_seed(0))
-        fingerprint = digest(to_storage(self._run_frozen(to_device(noise, self._device))))
+        fingerprint = digest(PIXELS_VERSION, to_storage(self._run_frozen(to_device(noise, self._device))))
         return self._outputs.store(inputs, fingerprint, progress)
 
     @torch.no_grad()

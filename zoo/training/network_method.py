@@ -49,6 +49,7 @@ class NetworkMethod(Method):
         super().__init__(settings, task, device)
         self.trained_params: int | None = None
         self._probes = False
+        self._predictor: Predictor | None = None
         self._progress: Progress = silent
 
     # The steps.
@@ -221,4 +222,4 @@ class NetworkMethod(Method):
             torch.tensor(config[key], device=self.device).view(-1, 1, 1) for key in IMAGENET
         )
         self._divided = Divided(self.network, self.normalise, 0, self.device, bfloat16=False)
-        self._predictor: Predictor | None = None
+        self._predictor = None
