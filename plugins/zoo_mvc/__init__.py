@@ -18,10 +18,12 @@ FAST: zoo.Settings = {
     "freeze": True,
     "tuned_stages": 3,
     "augment": "none",
-    "epochs": 4,
-    "lr": 2e-4,
-    "head_lr_factor": 5.0,
-    "unmarked_weight": 0.0,
+    "epochs": 6,
+    "lr": 4e-4,
+    "head_lr_factor": 2.0,
+    "patch_weight": 10.0,
+    "unmarked_weight": 0.1,
+    "z_gain": 8.0,
 }
 
 
