@@ -157,3 +157,18 @@ def test_patients_from_paths(tmp_path):
     for pattern, message in (("zzz", "no patient"), ("png", "the same patient"), ("(", "not a regular")):
         with pytest.raises(InputError, match=message):
             read(tmp_path, patient_from=pattern)
+
+
+def test_a_patients_folder_in_two_classes_is_one_patient_but_fresh_numbering_is_not(tmp_path):
+    def patients(root, covid, normal):
+        folders = [f"covid/{name}" for name in covid] + [f"normal/{name}" for name in normal]
+        put(root, *(f"{folder}/{file}.png" for folder in folders for file in ("pa", "ap")))
+        return len(set(each(read(root), "group")))
+
+    assert patients(tmp_path / "ids", range(7001, 7007), range(7006, 7012)) == 11
+    assert patients(tmp_path / "counted", range(1, 21), range(1, 6)) == 25
+
+
+def test_a_space_after_a_folders_name_makes_no_other_class(tmp_path):
+    put(tmp_path, "train/a/1.png", "train/b/1.png", "test/a /1.png", "test/b/1.png")
+    assert read(tmp_path).classes == ("a", "b")

@@ -170,3 +170,10 @@ def test_the_table_may_lie_elsewhere_or_speak_for_its_folder(tmp_path):
     text(data / "manifest.csv", *lines)
     assert read(data).classes == ("a", "b")
     assert read(data, layout="folders").classes == ("x", "y")
+
+
+@pytest.mark.parametrize("missing", ["NA", "nan", "NULL"])
+@pytest.mark.parametrize("first", ["a", "a|None"])
+def test_a_missing_value_is_neither_a_class_nor_no_finding(manifest, missing, first):
+    dataset = manifest("path,label", f"img/1.png,{first}", "img/2.png,None", f"img/3.png,{missing}")
+    assert dataset.classes == ("None", "a") and reasons(dataset) == {"no label in the table": 1}

@@ -14,7 +14,8 @@ _THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]([.,])\d{3}")
 _SHOWN_IN_FULL = 10**11
 """Spreadsheets write smaller numbers with all their digits."""
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|#+)")
-_NO_VALUE = {"", "-", "?", "na", "n/a", "nan", "null", "none"}
+_MISSING = {"na", "n/a", "<na>", "nan", "null"}
+_NO_VALUE = {*_MISSING, "", "-", "?", "none"}
 _NO_ID = {*_NO_VALUE, "unknown", "anon", "anonymous", "anonymized", "anonymised", "removed"}
 _TICKS = {
     **dict.fromkeys(["1", "yes", "y", "true", "x", "+", "positive", "pos", "present"], 1),
@@ -55,6 +56,11 @@ def patient_id(cell: str) -> str | None:
 def ungrouped(id: str) -> str:
     """A numeric id without the marks that a spreadsheet puts between thousands."""
     return re.sub(r"\D", "", id) if _GROUPED.fullmatch(id) else id
+
+
+def is_missing(cell: str) -> bool:
+    """How R, pandas and databases write that a value is not known."""
+    return fold(cell) in _MISSING
 
 
 def is_blank(cell: str) -> bool:

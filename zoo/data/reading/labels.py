@@ -56,14 +56,15 @@ def _named_labels(table: Table, column: str) -> Labels:
         column,
         lambda cell: tuple(cells.plain(name.strip()) for name in cell.split("|") if name.strip()),
     )
-    spelling = usual_spellings(name for names in rows for name in names)
+    missing = {names for names in set(rows) if len(names) == 1 and cells.is_missing(names[0])}
+    spelling = usual_spellings(name for names in rows if names not in missing for name in names)
     keys = set(map(class_key, spelling))
     for name in spelling:
         parts = [class_key(part.strip()) for part in re.split("[,;]", name)]
         if len(parts) > 1 and set(parts) <= keys:
             row = next(row for row, names in enumerate(rows) if name in names)
             raise table.fault(row, f"'{name}' looks like several labels. Join them with |.")
-    sets = {names: frozenset(spelling[name] for name in names) for names in set(rows)}
+    sets = {names: frozenset(spelling[name] for name in names) for names in set(rows) - missing}
     multilabel = any(len(labels) > 1 for labels in sets.values())
     # Where nothing else says "no finding" in multi-label data, a blank does.
     blank_is_negative = multilabel and not any(map(is_no_finding, spelling))
@@ -74,5 +75,5 @@ def _named_labels(table: Table, column: str) -> Labels:
     if blank_is_negative and () in sets:
         notes.append(f"Read as no finding: {counted(rows.count(()), 'blank label')}.")
     return Labels(
-        [known[names] for names in rows], tuple(sorted(set(spelling.values()))), multilabel, tuple(notes)
+        [known.get(names) for names in rows], tuple(sorted(set(spelling.values()))), multilabel, tuple(notes)
     )

@@ -9,7 +9,7 @@ from zoo.contract.errors import InputError, listing
 from zoo.contract.samples import Dataset
 from zoo.data.reading.export import Headers
 from zoo.data.reading.found import Found, changing, noting
-from zoo.data.reading.walk import name_of
+from zoo.data.reading.walk import folder_of, name_of
 from zoo.data.reading.words import counted, fold
 
 _NAMES_A_PATIENT = re.compile(r"(patient|pat|pt|subject|sub|p)[ _-]?\d+", re.IGNORECASE)
@@ -77,13 +77,25 @@ def _subfolders(dataset: Dataset, found: Found) -> dict[str, str]:
     }
     unnamed = [(s, within[s.files[0]]) for s in dataset.samples if not s.group and s.files[0] in within]
     in_class = Counter(labels for labels, _ in {(sample.labels, folder) for sample, folder in unnamed})
+    namesakes = {} if found.has_a_row_each else _first_namesakes({folder for _, folder in unnamed})
     patients = {}
     for sample, folder in unnamed:
         if _NAMES_A_PATIENT.fullmatch(name_of(folder)):
             patients[sample.id] = name_of(folder)
         elif found.has_a_row_each or in_class[sample.labels] >= _FEWEST_FOLDERS_IN_A_CLASS:
-            patients[sample.id] = folder
+            patients[sample.id] = namesakes.get(folder, folder)
     return patients
+
+
+def _first_namesakes(folders: set[str]) -> dict[str, str]:
+    """Folders of one name are one patient, unless most names in some parent recur: those are just counted."""
+    uses = Counter(map(name_of, folders))
+    siblings = Counter(map(folder_of, folders))
+    recurring = Counter(folder_of(folder) for folder in folders if uses[name_of(folder)] > 1)
+    if any(count > siblings[parent] / 2 for parent, count in recurring.items()):
+        return {}
+    first = {name_of(folder): folder for folder in sorted(folders, reverse=True)}
+    return {folder: first[name_of(folder)] for folder in folders}
 
 
 def _standing_in(dataset: Dataset, groups: Mapping[str, str], what: str) -> Dataset:

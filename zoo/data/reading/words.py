@@ -35,7 +35,7 @@ def name_key(text: str) -> str:
 
 def class_key(name: str) -> str:
     """Equal for `Non-COVID` and `non covid.`, but not for `COVID+` and `COVID-`, or `1` and `-1`."""
-    return _JOINT.sub("", fold(name)).rstrip(".")
+    return _JOINT.sub("", fold(name).strip()).rstrip(".")
 
 
 def is_no_finding(name: str) -> bool:
