@@ -151,3 +151,15 @@ def test_export_refuses_what_is_no_network_and_a_users_file(run, tmp_path):
     (tmp_path / "m.onnx").write_text("mine")
     with pytest.raises(zoo.InputError, match="did not write it"):
         export_onnx(run / "models/means", tmp_path / "m.onnx", [PLUGIN])
+
+
+def test_files_of_a_folder_that_get_no_prediction_are_named(run, films):
+    shutil.copy(films / "a/x.png", films / "a/x_seg.png")
+    for name in ("photo.heic", "notes.txt"):
+        (films / name).write_text("text")
+    predicted = load(run).predict(films)
+    assert len(predicted) == 3
+    assert [(entry.name.rpartition("/")[2], entry.reason) for entry in predicted.set_aside] == [
+        ("x_seg.png", "named like a mask"),
+        ("photo.heic", "not an image"),
+    ]

@@ -54,6 +54,11 @@ def stem_of(name: str) -> str:
     return _EXTENSION.sub("", name)
 
 
+def as_text(name: str) -> str:
+    """An archive from another system may unpack to names that are not UTF-8, which no table could hold."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def folder_of(id: str) -> str:
     return id.rpartition("/")[0]
 
@@ -109,7 +114,7 @@ def _walk(
     folder: Path, prefix: str, in_masks: bool, linked: tuple[Path, ...], folders: list[str]
 ) -> Iterator[tuple[str, Path, bool]]:
     for entry in entries(folder):
-        id, path = prefix + unicodedata.normalize("NFC", entry.name), folder / entry.name
+        id, path = prefix + unicodedata.normalize("NFC", as_text(entry.name)), folder / entry.name
         if not entry.is_dir():
             yield id, path, in_masks
             continue
