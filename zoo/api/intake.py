@@ -14,6 +14,7 @@ from zoo.data.cache import Prepared, prepare
 from zoo.data.cohort import Cohort, assemble, assemble_external, usable_pool
 from zoo.data.phantoms import write_phantoms
 from zoo.data.reading import check_usable, limit, read_data, read_unlabelled
+from zoo.data.reading.words import class_key
 from zoo.data.splits import SplitOptions
 from zoo.harness.records import External
 from zoo.harness.suite import Suite
@@ -64,7 +65,8 @@ def read_intake(suite: Suite, registry: Registry, progress: Progress) -> Intake:
     if suite.limit and suite.limit < (whole := len(dataset.samples)):
         dataset = limit(dataset, suite.limit, suite.split_seed)
         warnings.append(f"A quick look: --limit took {len(dataset.samples):,} of the {whole:,} samples.")
-    pool = read_unlabelled([suite.pool], "image") if suite.pool else None
+    skip = suite.skips_unreadable()
+    pool = read_unlabelled([suite.pool], "image", skip_unreadable=skip) if suite.pool else None
     externals = [
         read_data([_like_main(source, sources[0])], registry.layouts, progress) for source in suite.external
     ]
@@ -110,6 +112,12 @@ class Preparer:
             theirs = replace(
                 theirs, split=replace(theirs.split, roles=np.where(unfit, "excluded", theirs.roles))
             )
+            if not (theirs.roles == "test").any():
+                raise InputError(
+                    f"No sample of the external data '{dataset.name}' can be scored: each is a copy of a "
+                    f"training or validation sample, or has not exactly one of {', '.join(matches)}. "
+                    "Give --external other data, or map its classes with `rename` in a suite."
+                )
             notes.append(f"Samples without exactly one of the shared classes left out: {unfit.sum():,}.")
         for side, classes, matched in (
             ("here", dataset.classes, matches.values()),
@@ -123,23 +131,14 @@ class Preparer:
         return PreparedExternal(theirs, External(truth, tuple(matches), tuple(notes)))
 
     def _prepare(self, dataset: Dataset, sizes: Iterable[int]) -> Prepared:
-        suite = self._suite
-        skip = any(source.skip_unreadable for source in (*suite.data_sources(), *suite.external))
-        return prepare(
-            dataset.samples, sizes, window=suite.window, skip_unreadable=skip, progress=self._progress
-        )
+        window, skip = self._suite.window, self._suite.skips_unreadable()
+        return prepare(dataset.samples, sizes, window=window, skip_unreadable=skip, progress=self._progress)
 
 
 def _matching_classes(ours: Dataset, theirs: Dataset) -> dict[str, str]:
-    """Our name to theirs. Case, spaces and punctuation do not count, but a sign does."""
-
-    def plain(name: str) -> str:
-        return "".join(filter(str.isalnum, name.casefold())) + "".join(
-            sign for sign in "+-" if name.endswith(sign)
-        )
-
-    by_plain = {plain(name): name for name in theirs.classes}
-    found = {name: name if name in theirs.classes else by_plain.get(plain(name)) for name in ours.classes}
+    """Our name to theirs. Two spellings are one class here if they would be within one data set."""
+    by_key = {class_key(name): name for name in theirs.classes}
+    found = {name: name if name in theirs.classes else by_key.get(class_key(name)) for name in ours.classes}
     if not (matches := {name: match for name, match in found.items() if match}):
         raise InputError(
             f"The external data '{theirs.name}' shares no class with the training data: it has "

@@ -14,6 +14,7 @@ from zoo.harness.output import claim_folder
 from zoo.report.board import write_board
 from zoo.report.options import check_against
 from zoo.report.results import Results, score_run
+from zoo.storage.files import user_path
 from zoo.storage.names import slug
 
 
@@ -30,7 +31,7 @@ def leaderboard(
 ) -> Results:
     """Write the board into `out`. The options replace the first run's, for this board only."""
     paths = [runs] if isinstance(runs, str | Path) else runs
-    folders = list({Path(path).resolve(): RunFolder.open(Path(path)) for path in paths}.values())
+    folders = list({path.resolve(): RunFolder.open(path) for path in map(user_path, paths)}.values())
     if not folders:
         raise InputError("Name at least one run folder.")
     columns = (by,) if isinstance(by, str) else tuple(by) if by else None
@@ -45,7 +46,7 @@ def leaderboard(
     results = score_run(replace(run, options=replace(run.options, **changes)))
 
     merged = Path("runs") / f"{slug(run.truth.name.lower())}-merged"
-    target = Path(out) if out else merged if len(folders) > 1 else folders[0].path
+    target = user_path(out) if out else merged if len(folders) > 1 else folders[0].path
     if len(folders) == 1 and target.resolve() == folders[0].path.resolve():
         with folders[0].board_lock():
             return write_board(results, target, latex=latex)

@@ -21,6 +21,7 @@ from zoo.harness.model import MODEL_FILE, Model, ModelInfo
 from zoo.harness.services import find_machine
 from zoo.harness.stored import read_json
 from zoo.registry.discovery import Registry
+from zoo.storage.files import user_path
 
 
 class LoadedModel:
@@ -45,11 +46,11 @@ class LoadedModel:
         `unit` says whether a folder of slices is one "scan" or each "image" stands alone; by default, as in
         training.
         """
-        given = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+        given = [user_path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
         if not given:
             raise InputError("There is nothing to predict. Give at least one image, scan or folder.")
         dataset = self._read(given, unit, skip_unreadable)
-        pictures = heatmap_files(Path(heatmaps), dataset.samples, given) if heatmaps else {}
+        pictures = heatmap_files(user_path(heatmaps), dataset.samples, given) if heatmaps else {}
         # Not the shared cache, so that no patient's pixels stay behind. The memory maps end with the call.
         with TemporaryDirectory(prefix="zoo-predict-") as home, watching(quiet) as watcher:
             return self._predict(dataset, Path(home), pictures, skip_unreadable, watcher.progress)
@@ -110,7 +111,7 @@ def load_model(
 
     Its method must be installed, or be in one of the loose files `plugins` or among the specs `methods`.
     """
-    folder, (_, registry) = Path(model), open_suite(None, {"plugins": plugins, "methods": methods})
+    folder, (_, registry) = user_path(model), open_suite(None, {"plugins": plugins, "methods": methods})
     device = find_machine(device, registry).devices[0]
     try:
         if (folder / MODEL_FILE).is_file():

@@ -17,7 +17,7 @@ from zoo.harness.model import ModelInfo
 from zoo.harness.predictions import prediction_table
 from zoo.report.markdown import one_line
 from zoo.storage.csv_text import write_csv
-from zoo.storage.files import write_text
+from zoo.storage.files import user_path, write_text
 
 if TYPE_CHECKING:
     import pandas
@@ -71,7 +71,7 @@ class Predicted:
         return table
 
     def write(self, target: str | Path) -> None:
-        check_target(target := Path(target))
+        check_target(target := user_path(target))
         if target.suffix.lower() == ".json":
             write_text(target, self.to_json() + "\n")
         else:

@@ -16,7 +16,7 @@ from zoo.harness.records import Part, Truth
 from zoo.harness.stored import write_json
 from zoo.report.results import Results
 from zoo.scoring.thresholds import best_f1_thresholds
-from zoo.storage.files import build_once
+from zoo.storage.files import build_once, user_path
 from zoo.storage.names import digest
 
 METHOD = "submitted"
@@ -24,7 +24,7 @@ METHOD = "submitted"
 
 def submit(run: str | Path, file: str | Path, name: str) -> Results:
     """Add the table's predictions to the run's board as the row `name`, replacing an earlier submission."""
-    folder, file, name = RunFolder.open(Path(run)), Path(file), name.strip()
+    folder, file, name = RunFolder.open(user_path(run)), user_path(file), name.strip()
     if not name or not name.isprintable():
         raise InputError("--name needs a name for the row, on one line.")
     if any(row.name == name and not row.submitted for row in folder.stored_rows()):

@@ -42,6 +42,10 @@ def main() -> None:
         print(printable(f"Error: {error}"), file=sys.stderr)
         sys.exit(2)
     except OSError as error:
+        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+            mend = "Change its permissions, or choose another place with --out or ZOO_HOME."
+            print(printable(f"Error: {error.filename}: {error.strerror}. {mend}"), file=sys.stderr)
+            sys.exit(2)
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
         print("Error: the disk is full. Make room, and the same command carries on.", file=sys.stderr)

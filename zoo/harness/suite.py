@@ -121,7 +121,8 @@ class Suite(BaseModel):
     def combine(cls, file: Path | None, options: Mapping[str, Any]) -> Self:
         """The file's settings with the options on top. An option that is `None` is not given."""
         given = {key: value for key, value in options.items() if value is not None}
-        table = _read(file, has_data="data" in given) if file else {}
+        given = _with_paths(given, lambda path: str(path.expanduser()), sources_too=True)
+        table = _read(file.expanduser(), has_data="data" in given) if file else {}
         filed = _validated(cls, table, f"The suite {file}")
         given["overrides"] = _flattened(given.pop("set", {}))
         table["tune"] = {key: values for key, values in filed.tune.items() if key not in given["overrides"]}
@@ -158,6 +159,9 @@ class Suite(BaseModel):
                 own["labels"] = self.data / source.labels
             sources.append(Source(**{**vars(shared), **own, "path": path, "name": source.name}))
         return sources
+
+    def skips_unreadable(self) -> bool:
+        return any(source.skip_unreadable for source in (*self.data_sources(), *self.external))
 
     def to_toml(self, folder: Path) -> str:
         """For a file in `folder`. Where trials ran is left out: it is no part of the experiment."""
@@ -209,7 +213,7 @@ def _with_weights_beside(value: Any, folder: Path, key: str = "") -> Any:
 
 def _with_paths(table: dict[str, Any], change: Callable[[Path], str], sources_too: bool) -> dict[str, Any]:
     def changed(value: Any) -> Any:
-        if isinstance(value, list):
+        if isinstance(value, list | tuple):
             return list(map(changed, value))
         if isinstance(value, dict):
             return _with_paths(value, change, sources_too)

@@ -16,6 +16,11 @@ def zoo_home() -> Path:
     return Path(os.environ.get("ZOO_HOME") or user_cache_path("chestzoo")).expanduser().absolute()
 
 
+def user_path(path: str | Path) -> Path:
+    """No shell expands `~` in a Python call."""
+    return Path(path).expanduser()
+
+
 def relative_path(path: Path, folder: Path) -> Path:
     """From `folder`, unless it lies on another drive. A link stays one: a manifest's place matters."""
     path, folder = (
