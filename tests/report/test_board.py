@@ -152,7 +152,7 @@ def test_the_board_states_seeds_tuning_submissions_and_the_positive_class(tmp_pa
     trials = tuple(replace(trial, tuned={"lr": 0.1, "epochs": trial.fold}) for trial in tuned.trials)
     rows = (replace(tuned, trials=trials), make_row("theirs", truth, roles, submitted=True))
     text = page(Run(truth, roles, rows, BoardOptions(against="later")), tmp_path)
-    assert "| fold 1: lr=0.1, epochs=1; fold 2: lr=0.1, epochs=2 | 6 |" in text
+    assert "| fold 1: lr=0.1, epochs=1; fold 2: lr=0.1, epochs=2 | AU-ROC | 6 |" in text
     assert "means over 3 seeds" in text
     assert "not a method: theirs." in text
     assert "theirs<br><sub>submitted" in text

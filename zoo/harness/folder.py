@@ -85,6 +85,7 @@ class StoredRow:
     settings: dict[str, Setting] = field(default_factory=dict)
     weights: str = ""
     grid: dict[str, tuple[Setting, ...]] = field(default_factory=dict)
+    tuned_by: str = "auroc"
     trials: tuple[TrialLink, ...] = ()
     origin: Origin = Origin()
 

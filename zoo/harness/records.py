@@ -12,6 +12,8 @@ from zoo.contract.regions import RegionSet
 from zoo.contract.spec import Setting
 
 Status = Literal["ok", "failed", "skipped"]
+PATCH_AUPR = "patch AU-PR"
+"""What a method that gives only heat maps is tuned by."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,8 @@ class Row:
     """The initial weights, in words: a hub id, "none", "plugin's own" or a file's name."""
     grid: Mapping[str, tuple[Setting, ...]] = field(default_factory=dict)
     """What `--tune` tried."""
+    tuned_by: str = "auroc"
+    """The metric that chose from the grid. The board may since have been ranked by another."""
     trials: tuple[TrialResult, ...] = ()
     """When `ok`: every fold of the run for each of the row's seeds. Otherwise empty."""
 

@@ -13,6 +13,7 @@ from zoo.harness.folder import Origin, RunFolder, StoredRow, TrialLink
 from zoo.harness.job import Failure, Job, StoredData
 from zoo.harness.model import wanted_columns
 from zoo.harness.predictions import load_parts
+from zoo.harness.records import PATCH_AUPR
 from zoo.harness.rows import Candidate, PlannedRow
 from zoo.harness.services import Weights
 from zoo.harness.suite import Suite
@@ -80,6 +81,7 @@ class RowWork:
             settings=row.settings,
             weights="" if spec.control else row.weights_in_words,
             grid=row.grid,
+            tuned_by=self._tuned_by,
             origin=self._origin(),
         )
         if row.skipped or self._obstacle:
@@ -138,17 +140,29 @@ class RowWork:
     def _is_waiting(self, job: Job) -> bool:
         return not job.done and job.folder not in self._failures
 
+    @property
+    def _tuned_by(self) -> str:
+        """The ranking's metric, if the method's outputs have it."""
+        outputs, metric = self._entry.spec.outputs, self._stage.suite.rank_by
+        if "scores" in outputs:
+            return metric
+        if "decisions" in outputs:
+            return "balanced_accuracy" if metric in ("auroc", "aupr") else metric
+        return PATCH_AUPR
+
     def _validation_score(self, job: Job) -> float:
         if not job.done:
             return -np.inf
         truth = self._stage.folder.truth
         val = load_parts(job.folder, truth)["val"]
         labels, predicted = truth.labels[val.indices], val.prediction
-        if predicted.scores is None and predicted.decisions is None and predicted.heatmaps is not None:
+        if self._tuned_by == PATCH_AUPR:
+            if predicted.heatmaps is None:
+                return -np.inf
             score = _patch_aupr(truth.regions.take(val.indices), predicted.heatmaps, self._stage.suite.grid)
         else:
             score = point_score(
-                self._stage.suite.rank_by, labels, predicted.scores, predicted.decisions, truth.multilabel
+                self._tuned_by, labels, predicted.scores, predicted.decisions, truth.multilabel
             )
         return np.finfo(float).min if score is None else score
 

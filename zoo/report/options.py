@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from zoo.contract.class_names import is_healthy, is_negative
 from zoo.contract.errors import InputError, suggestion
 from zoo.contract.regions import MASK_SIZE
+from zoo.data.reading.words import name_key
 from zoo.harness.records import BoardOptions
 from zoo.scoring import RANKABLE
 
@@ -53,7 +54,10 @@ def positive_class(classes: Sequence[str], multilabel: bool, chosen: str | None 
 
 
 def column_named(name: str, columns: Iterable[str]) -> str:
-    return _find(name, list(columns), "--by: the data has no column")
+    """As in its table's header, too: `Scanner Type` is kept as `scanner_type`."""
+    known = list(columns)
+    alike = [each for each in known if name_key(each) == name_key(name)]
+    return alike[0] if len(alike) == 1 else _find(name, known, "--by: the data has no column")
 
 
 def _find(name: str, known: Sequence[str], complaint: str) -> str:

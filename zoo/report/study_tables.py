@@ -83,15 +83,16 @@ def tuning(results: Results) -> Iterator[Section]:
             yield Cell(next(iter(chosen.values())))
         else:
             yield Cell("; ".join(f"fold {fold}: {settings}" for fold, settings in chosen.items()))
+        yield Cell(TITLES.get(row.record.tuned_by, row.record.tuned_by))
         yield Cell(str(math.prod(map(len, grid.values()))))
 
     text = (
-        "In each fold every setting was trained with the first seed, and compared on validation data by "
-        f"{in_sentence(results.run.options.rank_by)}. Only the winner was scored on test data."
+        "In each fold every setting was trained with the first seed, and compared on validation data. "
+        "Only the winner was scored on test data."
     )
     if untuned := [row.name for row in results.scored if not row.record.grid and not row.record.control]:
         text += f" Not tuned here: {', '.join(untuned)}."
-    table = row_table(["Tried", "Chosen", "Budget (trials a fold)"], rows, cells, text_columns=3)
+    table = row_table(["Tried", "Chosen", "By", "Budget (trials a fold)"], rows, cells, text_columns=4)
     yield Section("Tuning", [text], [table])
 
 
@@ -140,6 +141,8 @@ def _external(results: Results, external: External) -> Section:
     if rows:
         size = len(rows[0].record.trials[0].external[name].indices)
         text = f"{counted(size, 'sample')}. {text} A positive drop is a loss."
+    if absent := [row.name for row in results.scored if name not in row.external]:
+        text += f" Not run on it: {', '.join(absent)}."
     tables = [row_table(header, rows, cells)] if rows else []
     return Section(f"External set: {name}", [text, *external.notes], tables)
 

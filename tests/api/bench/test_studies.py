@@ -3,10 +3,12 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import zoo
 from tests.api.bench.builders import board, contents, read_rows, statuses, write_data, write_rows
+from tests.api.bench.toys import Ridge
 
 
 def test_each_fold_tunes_with_the_first_seed_and_only_the_winner_gets_the_rest(bench, fits):
@@ -100,3 +102,42 @@ def test_progress_tells_grid_points_apart_and_predicting_from_training(data, com
     assert all(f"ridge, penalty={value}: done; training" in said for value in (1.0, 2.0))
     said = command(*words, "--external", write_data("abroad", patients=6, seed=1))[2]
     assert said.count("predicted the external data") == 1 and "training took" not in said
+
+
+def test_the_board_names_the_metric_that_tuning_chose_by(data, bench):
+    bench(data, "ridge", tune={"noise": [0, 1]}, rank_by="aupr")
+    assert "| noise=0.0 | AU-PR | 2 |" in board(zoo.leaderboard("run", rank_by="f1"))
+
+
+def test_a_method_without_scores_is_tuned_by_its_decisions(bench):
+    class Voter(Ridge):
+        def predict(self, inputs):
+            return zoo.Prediction(decisions=np.eye(2, dtype=bool)[super().predict(inputs).scores.argmax(1)])
+
+    spec = zoo.MethodSpec("voter", method=Voter, outputs=("decisions",))
+    row = bench(write_data("data", patients=80), spec, tune={"noise": [1000, 0]})["voter"].record
+    assert (row.trials[0].tuned, row.tuned_by) == ({"noise": 0}, "balanced_accuracy")
+
+
+def test_rows_that_never_saw_the_external_data_are_named(data, bench):
+    bench(data, ["ridge", "stiff"])
+    abroad = write_data("abroad", patients=6, seed=1)
+    assert "Not run on it: stiff." in board(bench(data, "ridge", external=abroad))
+
+
+def test_a_minus_sign_tells_external_classes_apart(bench):
+    abroad = write_data("abroad", ("0", "1"), patients=6, seed=1)
+    results = bench(write_data("data", ("-1", "1")), "ridge", external=abroad)
+    assert results.complete and results.run.externals[0].shared == ("1",)
+
+
+def test_external_data_with_nothing_to_score_leaves_a_finished_board_alone(data, bench):
+    page = board(bench(data, "ridge"))
+    with pytest.raises(zoo.InputError, match="can be scored"):
+        bench(data, "ridge", external=write_data("abroad", ("covid|normal", "flu"), patients=6, seed=1))
+    assert board(zoo.leaderboard("run")) == page
+
+
+def test_a_subgroup_column_goes_by_its_header(data, bench):
+    write_rows(data, [row | {"Scanner Type": row["sex"]} for row in read_rows(data)])
+    assert list(bench(data, "ridge", by="Scanner Type").subgroups) == ["scanner_type"]
