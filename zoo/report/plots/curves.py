@@ -77,12 +77,13 @@ def learning(results: Results) -> Figure | None:
         stages = np.array([epoch.stage for epoch in history])
         starts = np.flatnonzero(stages[1:] != stages[:-1]) + 1
         losses = np.array([(epoch.train_loss, epoch.val_loss) for epoch in history], float)
+        first = history[0].number  # A linear probe's start is epoch 0.
         # Stages have different losses, so their lines are not joined.
         for steps in np.split(np.arange(len(history)), starts):
             for loss, colour in zip(losses[steps].T, COLOURS, strict=False):
-                axes.plot(steps + 1, loss, "o-", color=colour, markersize=2.5)
+                axes.plot(steps + first, loss, "o-", color=colour, markersize=2.5)
         for start in starts:
-            axes.axvline(start + 0.5, color=GREY, linewidth=0.8, linestyle=":")
+            axes.axvline(start + first - 0.5, color=GREY, linewidth=0.8, linestyle=":")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         axes.yaxis.set_major_locator(MaxNLocator(4))
         axes.set_title(label(name))
