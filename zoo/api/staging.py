@@ -52,6 +52,7 @@ def stage_data(
         externals=tuple(stored for stored, _ in saved),
         scans=cohort.dataset.scans,
         has_patients=cohort.has_patients,
+        lacks_some_patients=bool((cohort.patients == "").any()),
         warnings=intake.warnings,
         findings=data_findings(cohort),
         notes=tuple(_notes(suite, cohort, pool)),

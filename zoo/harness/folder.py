@@ -48,6 +48,7 @@ class RunInfo:
     notes: tuple[str, ...]
     credit: str
     command: str
+    lacks_some_patients: bool = False
     format: int = FORMAT
 
 
@@ -201,6 +202,7 @@ class RunFolder:
             notes=info.notes,
             credit=info.credit,
             command=info.command,
+            lacks_some_patients=info.lacks_some_patients,
         )
 
     def row(self, stored: StoredRow) -> Row:

@@ -126,3 +126,8 @@ class Run:
     credit: str = ""
     command: str = ""
     """The command that repeats the run."""
+    lacks_some_patients: bool = False
+
+    @property
+    def knows_every_patient(self) -> bool:
+        return self.has_patients and not self.lacks_some_patients

@@ -67,7 +67,7 @@ class RowScorer:
     def serves(self, run: Run) -> bool:
         return (
             run.truth is self.truth
-            and (run.options, run.has_patients) == (self.run.options, self.run.has_patients)
+            and (run.options, run.knows_every_patient) == (self.run.options, self.run.knows_every_patient)
             and list(map(id, run.externals)) == list(map(id, self.run.externals))
             and np.array_equal(run.roles, self.run.roles)
         )
@@ -107,7 +107,7 @@ class RowScorer:
 
     def _subgroups(self, name: str) -> list[Subgroup]:
         column = self.truth.columns[name]
-        name_none = not self.run.has_patients and may_be_ids(name, column)
+        name_none = not self.run.knows_every_patient and may_be_ids(name, column)
         return subgroups(column[self.tested], self.truth.groups[self.tested], name_none=name_none)
 
     def _within(self, group: Subgroup, answers: Sequence[Answers]) -> Metrics:

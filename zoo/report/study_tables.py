@@ -158,8 +158,8 @@ def _subgroups(results: Results, column: str, metric: str) -> Section:
             f"So that no one is named, values with under {FEWEST_PATIENTS} {unit}s are pooled, as are those "
             f"beyond the {MOST_SUBGROUPS} largest, and a pool of under {FEWEST_PATIENTS} is not scored."
         )
-        if not results.run.has_patients:
-            text[0] += " Without patient ids, a column that may itself be an id is pooled whole."
+        if not results.run.knows_every_patient:
+            text[0] += " Where patient ids are lacking, a column that may itself be an id is pooled whole."
     return Section(f"{TITLES[metric]} by {column}", text, tables if rows else [], folded=not first)
 
 

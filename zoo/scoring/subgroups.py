@@ -27,7 +27,7 @@ class Subgroup:
 
 
 def may_be_ids(name: str, column: np.ndarray) -> bool:
-    """For data without patient ids, where ten images with one value may all be of one person."""
+    """For data that lacks patient ids, where ten images with one value may all be of one person."""
     return bool(_IDENTIFYING.search(name)) or len(np.unique(column)) > MOST_SUBGROUPS
 
 

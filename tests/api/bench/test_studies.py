@@ -7,7 +7,16 @@ import numpy as np
 import pytest
 
 import zoo
-from tests.api.bench.builders import board, contents, read_rows, statuses, write_data, write_rows
+from tests.api.bench.builders import (
+    MARKER,
+    board,
+    contents,
+    public_files_with,
+    read_rows,
+    statuses,
+    write_data,
+    write_rows,
+)
 from tests.api.bench.toys import Ridge
 
 
@@ -141,3 +150,13 @@ def test_external_data_with_nothing_to_score_leaves_a_finished_board_alone(data,
 def test_a_subgroup_column_goes_by_its_header(data, bench):
     write_rows(data, [row | {"Scanner Type": row["sex"]} for row in read_rows(data)])
     assert list(bench(data, "ridge", by="Scanner Type").subgroups) == ["scanner_type"]
+
+
+def test_a_column_of_ids_names_no_one_when_only_some_patients_are_known(data, bench):
+    rows = [
+        row | {"patient": row["patient"] * (number < 2), "case_id": f"{MARKER}{number // 12}"}
+        for number, row in enumerate(read_rows(data))
+    ]
+    results = bench(write_rows(data, rows), "ridge", folds=2, by="case_id")
+    assert list(results["ridge"].subgroups["case_id"]) == ["(small groups)"]
+    assert public_files_with(MARKER, results.folder) == []
