@@ -6,12 +6,20 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
+from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 
 from zoo.training.losses import probabilities
 
 MOST_PREFIX_TOKENS = 8
 """Class, distillation and register tokens come before the patches."""
+BLOCKS_AFTER = 3
+"""A ViT is watched this many blocks from its end. By the last, the class token has most of what it needs."""
+
+
+def candidate_layers(network: nn.Module, entry: nn.Module) -> list[nn.Module]:
+    blocks: list[nn.Module] = [layer for layer in network.modules() if isinstance(layer, Block)]
+    return blocks[-BLOCKS_AFTER:][:1] or [entry, *network.modules()]
 
 
 def as_map(features: Any, layer: nn.Module) -> Tensor | None:
@@ -22,7 +30,7 @@ def as_map(features: Any, layer: nn.Module) -> Tensor | None:
         return features
     if features.ndim == 4 and features.shape[1] == features.shape[2] > 1:
         return features.permute(0, 3, 1, 2)
-    if features.ndim == 3 and isinstance(layer, nn.LayerNorm):
+    if features.ndim == 3 and isinstance(layer, nn.LayerNorm | Block):
         side = math.isqrt(features.shape[1])
         if side > 1 and features.shape[1] - side**2 <= MOST_PREFIX_TOKENS:
             return features[:, -(side**2) :].transpose(1, 2).unflatten(2, (side, side))
@@ -47,16 +55,20 @@ def find_feature_layer(layers: Sequence[nn.Module], logits_of_one: Callable[[], 
 
 @contextmanager
 def watching(layer: nn.Module, seen: list[tuple[nn.Module, Tensor]]) -> Iterator[None]:
-    """Append the layer's feature maps to `seen`, ready to take gradients for."""
+    """Append the layer's feature maps to `seen`, ready to take gradients for. For a block, its input."""
 
-    def keep(_: nn.Module, __: Any, features: Any) -> Any:
+    def keep(features: Any) -> Any:
         if as_map(features, layer) is None:
             return features
         features = features if features.requires_grad else features.detach().requires_grad_()
         seen.append((layer, features))
         return features.clone()  # The next layer may work in place.
 
-    with layer.register_forward_hook(keep):
+    if isinstance(layer, Block):
+        hook = layer.register_forward_pre_hook(lambda _, given: (keep(given[0]), *given[1:]))
+    else:
+        hook = layer.register_forward_hook(lambda _, __, output: keep(output))
+    with hook:
         yield
 
 
@@ -70,6 +82,11 @@ def grad_cam(
     (gradient,) = torch.autograd.grad((evidence[:, lesion] * shares).sum(), features)
     maps, gradients = as_map(features.detach(), layer), as_map(gradient, layer)
     assert maps is not None and gradients is not None
-    heat = (maps * gradients.mean(dim=(2, 3), keepdim=True)).sum(dim=1).relu()
+    if features.ndim == 3:
+        # Attention gives each token a gradient of its own, and what all tokens share says nothing of place.
+        maps = maps - maps.mean(dim=(2, 3), keepdim=True)
+    else:
+        gradients = gradients.mean(dim=(2, 3), keepdim=True)
+    heat = (maps * gradients).sum(dim=1).relu()
     chance = chances.amax(dim=1) if multilabel else chances.sum(dim=1).clamp(max=1)
     return heat / heat.amax(dim=(1, 2), keepdim=True).clamp(min=1e-30) * chance[:, None, None]

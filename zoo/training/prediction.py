@@ -12,7 +12,7 @@ from zoo.contract.examples import Inputs, Prediction, Task
 from zoo.contract.progress import Progress
 from zoo.training.batch import chunks
 from zoo.training.divided import Divided
-from zoo.training.gradcam import find_feature_layer, grad_cam, watching
+from zoo.training.gradcam import candidate_layers, find_feature_layer, grad_cam, watching
 
 EVALUATION_BATCH = 16
 
@@ -38,7 +38,7 @@ class Predictor:
             self._divided = Divided(method.network, method.normalise, cut, method.device, bfloat16=False)
             if method.heatmaps(self._divided.run(example)) is not None:
                 return
-            layers = [self._divided.entry, *method.network.modules()]
+            layers = candidate_layers(method.network, self._divided.entry)
             with torch.enable_grad():
                 self._layer = find_feature_layer(layers, lambda: method.logits(self._divided.run(example)))
             if self._layer is not None:
