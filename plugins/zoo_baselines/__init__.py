@@ -15,7 +15,7 @@ PAPER: zoo.Settings = {
 # A linear probe sets the head; then the last stages train on stored activations.
 FAST: zoo.Settings = {"probe": True, "freeze": True, "augment": "none", "epochs": 2, "warmup": 0.2}
 FAST_CNN: zoo.Settings = {**FAST, "tuned_stages": 1, "lr": 3e-4}
-FAST_VIT: zoo.Settings = {**FAST, "tuned_stages": 3, "lr": 1e-4}
+FAST_VIT: zoo.Settings = {**FAST, "tuned_stages": 3, "lr": 3e-4, "epochs": 3}
 SCRATCH: zoo.Settings = {"lr": 3e-4}
 
 # The first of each family stands for it by default.
