@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 import zoo
 from tests.training.builders import fitted, make, spots
 from zoo.contract.errors import ContractError
+from zoo.registry.discovery import discover
 from zoo.training import frozen, probe
 from zoo.training.backbones import build_backbone
 from zoo.training.stages import run_stages
@@ -121,3 +122,21 @@ def test_torchvision_weights_load_under_a_new_head(tmp_path):
 def test_missing_weights_name_the_way_out():
     with pytest.raises(WeightsUnavailableError, match="weights=none"):
         fetch_weights("nobody/nothing")
+
+
+def test_a_probe_trains_its_head_alone(tmp_path, weights_file):
+    spec = discover().find("probe:test_resnet").spec
+    method, context = fitted(
+        zoo.BackboneMethod, tmp_path, weights_file=weights_file, **spec.settings, **spec.recipes["fast"]
+    )
+    before = build_backbone("test_resnet", 2, 32, weights_file).state_dict()
+    after = method.network.state_dict()
+    assert {key for key in before if not torch.equal(before[key], after[key])} == {"fc.weight", "fc.bias"}
+    assert method.cost().trained_params == 2 * (method.network.fc.in_features + 1)
+    assert [epoch.number for epoch in context.history] == [0]
+    assert method.predict(spots(2).inputs).heatmaps is not None
+
+
+def test_a_size_that_would_crop_a_transformers_input_is_refused():
+    with pytest.raises(ContractError, match="multiple of its 16-pixel patches"):
+        build_backbone("test_vit", 2, 40, None)
