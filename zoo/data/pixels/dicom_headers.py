@@ -63,10 +63,6 @@ class Header:
     def is_radiograph(self) -> bool:
         return self.modality in RADIOGRAPHS
 
-    @property
-    def is_lateral(self) -> bool:
-        return self.view == LATERAL
-
     def tag(self, keyword: str) -> str:
         """Any tag's value as text. Only the usual keys are kept in memory; another is read again."""
         if keyword in self._tags:
