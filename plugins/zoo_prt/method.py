@@ -17,7 +17,7 @@ from zoo_prt.networks import SOURCE_CLASSES, Pretext, Transfer
 IMAGES_A_CLUSTER = 10
 LARGER_RIDGES = (0.03, 0.3, 2.0)
 DICTIONARY_KEYS = ("classifier", "sparsity", "ridge", "ridge_search")
-TRANSFER_KEYS = ("epochs", "head_lr_factor", "probe", "checkpoint")
+TRANSFER_KEYS = ("epochs", "lr", "head_lr_factor", "probe", "checkpoint")
 
 
 class PRT(zoo.Method):
