@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from zoo.contract.examples import Inputs
+from zoo.contract.progress import Progress
 from zoo.data.cache import VERSION as PIXELS_VERSION
 from zoo.storage.names import digest
 from zoo.training.batch import load_images, to_device
@@ -47,7 +48,7 @@ class Divided:
         with precision(self._device, self._bfloat16):
             return run_stages(stages, value)
 
-    def store(self, inputs: Inputs, progress: Callable[[str, int, int], None]) -> float:
+    def store(self, inputs: Inputs, progress: Progress) -> float:
         """Keep the frozen outputs of these images. Returns the seconds that reuse saved."""
         if not self.frozen or (inputs.lengths > 1).any():
             return 0
