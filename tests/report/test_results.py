@@ -9,8 +9,8 @@ from zoo.contract.errors import InputError
 from zoo.contract.examples import UNKNOWN
 from zoo.contract.regions import resample
 from zoo.harness.records import BoardOptions, External, Row, Run
-from zoo.report.options import positive_class
-from zoo.report.results import check_options, score_run
+from zoo.report.options import check_options, positive_class
+from zoo.report.results import score_run
 from zoo.report.row_scores import RowScorer
 from zoo.scoring import Estimate
 

@@ -21,7 +21,8 @@ from zoo.harness.suite import Suite
 from zoo.registry.discovery import Registry
 from zoo.report.audit import write_audit
 from zoo.report.findings import data_findings
-from zoo.report.results import Results, check_options, score_run
+from zoo.report.options import check_options
+from zoo.report.results import Results, score_run
 
 
 @dataclass(frozen=True)

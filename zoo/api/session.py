@@ -1,4 +1,4 @@
-"""What `bench` and `audit` both start with: the suite, the plugins and somewhere to run trials."""
+"""What most operations start with: the suite and the plugins."""
 
 from collections.abc import Mapping
 from pathlib import Path

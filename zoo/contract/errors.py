@@ -1,7 +1,8 @@
-"""The two errors that get a short message instead of a traceback."""
+"""The two errors that get a short message instead of a traceback, and the phrases that messages share."""
 
 import difflib
 from collections.abc import Iterable, Sequence
+from typing import SupportsInt
 
 
 class InputError(Exception):
@@ -10,6 +11,10 @@ class InputError(Exception):
 
 class ContractError(Exception):
     """A method broke the contract. The message names no sample, so a board may show it."""
+
+
+def counted(count: SupportsInt, noun: str) -> str:
+    return f"{int(count):,} {noun}{'' if count == 1 else 's'}"
 
 
 def listing(items: Sequence[object], most: int = 20) -> str:

@@ -1,7 +1,6 @@
 """A suite: everything that decides a run, from a TOML file, options or both."""
 
-import tomllib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -13,13 +12,13 @@ from zoo.contract.errors import InputError, listing, suggestion
 from zoo.contract.samples import Source
 from zoo.contract.spec import Setting
 from zoo.harness.settings import OPTIONAL
+from zoo.harness.suite_file import read_suite_file, with_paths, without_empties
 from zoo.storage.files import relative_path
 
 Recipe = Literal["fast", "paper"]
 T = TypeVar("T")
 
 SOURCE_KEYS = tuple(field.name for field in fields(Source) if field.name not in ("path", "name"))
-_PATH_KEYS = ("data", "out", "pool", "plugins", "labels", "path", "sources", "external")
 _STRICT = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
 
@@ -121,8 +120,8 @@ class Suite(BaseModel):
     def combine(cls, file: Path | None, options: Mapping[str, Any]) -> Self:
         """The file's settings with the options on top. An option that is `None` is not given."""
         given = {key: value for key, value in options.items() if value is not None}
-        given = _with_paths(given, lambda path: str(path.expanduser()), sources_too=True)
-        table = _read(file.expanduser(), has_data="data" in given) if file else {}
+        given = with_paths(given, lambda path: str(path.expanduser()), sources_too=True)
+        table = read_suite_file(file.expanduser(), has_data="data" in given) if file else {}
         filed = _validated(cls, table, f"The suite {file}")
         given["overrides"] = _flattened(given.pop("set", {}))
         table["tune"] = {key: values for key, values in filed.tune.items() if key not in given["overrides"]}
@@ -168,8 +167,8 @@ class Suite(BaseModel):
         where = {"out", "device", "on", "slurm", "slurm_setup", "slurm_limit", "overrides", "set"}
         table = self.model_dump(exclude=where, exclude_none=True)
         table = {**table.pop("reading"), **table}
-        table = _with_paths(table, lambda path: relative_path(path, folder).as_posix(), not self.data)
-        return tomli_w.dumps(_without_empties(table))
+        table = with_paths(table, lambda path: relative_path(path, folder).as_posix(), not self.data)
+        return tomli_w.dumps(without_empties(table))
 
 
 def _optional(table: Mapping[str, T]) -> dict[str, T]:
@@ -179,56 +178,6 @@ def _optional(table: Mapping[str, T]) -> dict[str, T]:
 class _OneSource(BaseModel):
     model_config = _STRICT
     source: Source
-
-
-def _read(file: Path, has_data: bool) -> dict[str, Any]:
-    try:
-        table = tomllib.loads(file.read_text("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise InputError(f"The suite {file} is not UTF-8 text. Save it as UTF-8.") from error
-    except OSError as error:
-        raise InputError(f"The suite {file} cannot be read: {error.strerror}.") from error
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(
-            f"The suite {file} is not TOML: {error}. Text needs straight quotes, a path needs / and not \\, "
-            "and true and false are in lower case."
-        ) from error
-    if not table:
-        raise InputError(f"The suite {file} holds no settings. Save it, or leave --suite off.")
-    table = _with_weights_beside(table, file.parent)
-    return _with_paths(
-        table, lambda path: str(file.parent / path.expanduser()), not has_data and "data" not in table
-    )
-
-
-def _with_weights_beside(value: Any, folder: Path, key: str = "") -> Any:
-    """A file of weights is looked for from the suite's folder, as its other paths are."""
-    if isinstance(value, dict):
-        return {name: _with_weights_beside(each, folder, name) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_with_weights_beside(each, folder, key) for each in value]
-    is_file = key.rpartition(".")[2] == "weights" and isinstance(value, str) and (folder / value).is_file()
-    return str(folder / value) if is_file else value
-
-
-def _with_paths(table: dict[str, Any], change: Callable[[Path], str], sources_too: bool) -> dict[str, Any]:
-    def changed(value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return list(map(changed, value))
-        if isinstance(value, dict):
-            return _with_paths(value, change, sources_too)
-        return change(Path(value)) if isinstance(value, str | Path) else value
-
-    keys = [key for key in _PATH_KEYS if key in table and (sources_too or key != "sources")]
-    return table | {key: changed(table[key]) for key in keys}
-
-
-def _without_empties(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _without_empties(each) for key, each in value.items() if each not in (None, [], (), {})}
-    if isinstance(value, list | tuple):
-        return [_without_empties(each) for each in value]
-    return value.as_posix() if isinstance(value, Path) else value
 
 
 def _validated(model: Any, table: dict[str, Any], origin: str) -> Any:

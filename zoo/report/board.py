@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from zoo.contract.errors import counted
 from zoo.report import score_tables, study_tables
-from zoo.report.cells import Cell, Section, Table, counted
+from zoo.report.cells import Cell, Section, Table
 from zoo.report.export import flat_rows
 from zoo.report.latex import as_latex
 from zoo.report.markdown import bullets, code_block, escape, one_line, table

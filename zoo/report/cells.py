@@ -97,10 +97,6 @@ def duration(seconds: float | None) -> str:
     return f"{seconds / 3600:.1f} h"
 
 
-def counted(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
-
-
 def in_sentence(metric: str) -> str:
     title = TITLES[metric]
     return title.lower() if "accuracy" in metric else title

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from zoo.contract.errors import counted
 from zoo.data.cohort import Cohort
 from zoo.report.telling_columns import telling_columns
 from zoo.scoring import Estimate
@@ -76,10 +77,6 @@ def data_findings(cohort: Cohort) -> tuple[str, ...]:
     return (*of_split, *(finding for check in checks for finding in check(cohort)))
 
 
-def _count(number: int | np.integer, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _some(names: Sequence[str]) -> str:
     more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
     return ", ".join(names[:_MOST_NAMED]) + more
@@ -102,12 +99,12 @@ def _leaks(cohort: Cohort) -> Iterator[str]:
             copied = _shared(images, later, leaked)
             same_patient = _shared(cohort.patients, later & ~copied & (cohort.patients != ""), leaked)
             causes += [
-                f"{_count(found.sum(), f'{name} sample')} had {what} in {earlier}"
+                f"{counted(found.sum(), f'{name} sample')} had {what} in {earlier}"
                 for found, what in ((copied, "a copy"), (same_patient, "the same patient"))
                 if found.any()
             ]
         removed = [
-            _count(count, f"{name} sample")
+            counted(count, f"{name} sample")
             for role, name in (("train", "training"), ("val", "validation"))
             if (count := np.count_nonzero(leaked_from == role))
         ]
@@ -120,7 +117,7 @@ def _leaks(cohort: Cohort) -> Iterator[str]:
     )
     if remaining:
         yield (
-            f"Copies were not grouped, which leaves {_count(remaining, 'test sample')} with a copy in "
+            f"Copies were not grouped, which leaves {counted(remaining, 'test sample')} with a copy in "
             "training or validation and raises scores. Turn group_copies back on."
         )
 
@@ -152,7 +149,7 @@ def _thin_classes(cohort: Cohort) -> Iterator[str]:
 def _conflicts(cohort: Cohort) -> Iterator[str]:
     if conflicts := np.count_nonzero(cohort.conflicts):
         yield (
-            f"Labels disagree in {_count(conflicts, 'pair')} of copies, so some labels are probably wrong. "
+            f"Labels disagree in {counted(conflicts, 'pair')} of copies, so some labels are probably wrong. "
             "The audit shows them side by side: correct or remove them."
         )
 
@@ -161,7 +158,7 @@ def _missing_patients(cohort: Cohort) -> Iterator[str]:
     if missing := np.count_nonzero(cohort.patients == ""):
         which = "There are no patient ids"
         if cohort.has_patients:
-            which = f"The patient is unknown for {missing:,} of {_count(len(cohort.patients), 'sample')}"
+            which = f"The patient is unknown for {missing:,} of {counted(len(cohort.patients), 'sample')}"
         yield (
             f"{which}, so one patient may be in both training and test, which raises scores and narrows "
             "intervals. Give ids in a manifest's patient column, or with --patient-from."
@@ -184,6 +181,6 @@ def _columns(cohort: Cohort) -> Iterator[str]:
 def _blanks(cohort: Cohort) -> Iterator[str]:
     if blank := len(cohort.copies.blank):
         yield (
-            f"The data has {_count(blank, 'blank sample')}, of one flat grey. "
+            f"The data has {counted(blank, 'blank sample')}, of one flat grey. "
             "The audit lists them: export them again, or remove them."
         )

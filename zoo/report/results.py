@@ -20,8 +20,6 @@ from zoo.scoring.subgroups import Subgroup
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["Results", "RowResult", "check_options", "score_run"]
-
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class RowResult(RowScores):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 
+from zoo.contract.errors import counted
 from zoo.contract.spec import Setting
 from zoo.harness.records import External
 from zoo.report.cells import (
@@ -12,7 +13,6 @@ from zoo.report.cells import (
     Section,
     Table,
     count,
-    counted,
     duration,
     in_sentence,
     number,

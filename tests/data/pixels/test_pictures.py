@@ -6,8 +6,9 @@ from PIL import Image
 
 import zoo
 from tests.data.pixels.files import RAMP, cut_in_half, dicom, noise, picture, quarter_turn
-from zoo.data.pixels import parse_window, sniff
+from zoo.data.pixels import sniff
 from zoo.data.pixels.pictures import read_mask
+from zoo.data.pixels.windows import parse_window
 
 GREYS = (RAMP // 16).astype(np.uint8)
 

@@ -2,6 +2,5 @@
 
 from zoo.data.pixels.formats import sniff
 from zoo.data.pixels.reading import read_image, read_scan
-from zoo.data.pixels.windows import parse_window
 
-__all__ = ["parse_window", "read_image", "read_scan", "sniff"]
+__all__ = ["read_image", "read_scan", "sniff"]

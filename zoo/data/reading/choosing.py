@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from zoo.contract.errors import InputError, suggestion
+from zoo.contract.errors import InputError, counted, suggestion
 from zoo.contract.samples import Dataset, Sample, Source
 from zoo.data.reading.export import Headers, dicom_keyword
 from zoo.data.reading.found import noting, setting_aside
-from zoo.data.reading.words import class_key, counted, name_key, words
+from zoo.data.reading.words import class_key, name_key, words
 
 _X_RAY = {"cr", "dx", "dr", "rg", "xr", "cxr", "xray"}
 _LATERAL = {"l", "ll", "rl", "lat", "llat", "rlat", "latl", "latr", "lateral"}

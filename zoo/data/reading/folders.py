@@ -1,13 +1,13 @@
 """Class folders: `CLASS/`, `SPLIT/CLASS/` or `CLASS/SPLIT/`, under any wrapper folders."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
+from zoo.contract.class_names import is_healthy
 from zoo.contract.errors import InputError, listing
 from zoo.contract.samples import Dataset, Regions, Role, Sample, SetAside, Source
 from zoo.data.reading.archives import refuse_packed
+from zoo.data.reading.folder_tree import ClassFolder, FolderTree, ancestry, is_just_images
 from zoo.data.reading.found import Found
 from zoo.data.reading.locate import SECOND_COPY, second_copies
 from zoo.data.reading.usable import refuse_too_many
@@ -21,71 +21,7 @@ from zoo.data.reading.walk import (
     name_of,
     stem_of,
 )
-from zoo.data.reading.words import class_key, name_key, roles_of_folders, usual_spellings, words
-
-_JUST_IMAGES = {"images", "image", "img", "imgs", "png", "jpg", "jpeg", "dicom", "dcm"}
-_BESIDE_DATA = {
-    *("doc", "docs", "documentation", "notes", "info", "license", "meta", "metadata", "reports"),
-    *("annotations", "labels", "tables", "csv", "split", "splits", "code", "src", "scripts", "notebooks"),
-    *("viewer", "runs", "results", "logs"),
-}
-"""A folder with no image is an empty class, unless its name has one of these words."""
-_HEALTHY = {"normal", "negative", "healthy"}
-
-
-class _ClassFolder(NamedTuple):
-    folder: str
-    label: str
-    split: Role | None
-
-
-class _Tree:
-    """The folders of a listing. The root is the empty path."""
-
-    def __init__(self, found: Listing) -> None:
-        self.with_own_images = {folder_of(id) for id in found.images}
-        self.with_images = {above for folder in self.with_own_images for above in _ancestry(folder)}
-        self.with_files = {
-            above for id in (*found.others, *found.masks) for above in _ancestry(folder_of(id))
-        }
-        self.children: dict[str, list[str]] = defaultdict(list)
-        for folder in found.folders:
-            if folder in self.with_images or not _BESIDE_DATA & set(words(name_of(folder))):
-                self.children[folder_of(folder)].append(folder)
-
-    def roles(self, folder: str) -> dict[str, Role]:
-        roles = roles_of_folders(map(name_of, self.children[folder]))
-        return {child: roles[name_of(child)] for child in self.children[folder] if name_of(child) in roles}
-
-    def unwrap(self, folder: str) -> str:
-        """Go down through folders that hold only one other, but not into a class or a part of a split."""
-        while not self.roles(folder):
-            full = [child for child in self.children[folder] if child in self.with_images]
-            if len(full) != 1:
-                break
-            below = [child for child in self.children[full[0]] if child in self.with_images]
-            if not below or all(_is_just_images(c) and c in self.with_own_images for c in below):
-                break
-            empty = set(self.children[folder]) - self.with_images - self.with_files
-            if empty and len(below) > 1 and not self._is_wrapper(full[0]):
-                break  # A class with sub-folders, beside an empty class.
-            folder = full[0]
-        return folder
-
-    def _is_wrapper(self, folder: str) -> bool:
-        return bool(self.roles(folder)) or _is_just_images(folder)
-
-    def class_folders(self, top: str) -> Iterator[_ClassFolder]:
-        if parts := self.roles(top):
-            for part, role in parts.items():
-                for folder in self.children[self.unwrap(part)]:
-                    yield _ClassFolder(folder, name_of(folder), role)
-            return
-        for folder in self.children[top]:
-            parts = self.roles(folder)
-            yield from (_ClassFolder(part, name_of(folder), role) for part, role in parts.items())
-            if not parts:
-                yield _ClassFolder(folder, name_of(folder), None)
+from zoo.data.reading.words import class_key, name_key, usual_spellings
 
 
 def read_class_folders(root: Path, source: Source) -> Dataset:
@@ -99,26 +35,26 @@ def read_class_folders(root: Path, source: Source) -> Dataset:
 def find_class_folders(root: Path, source: Source) -> Found:
     found = list_files(root)
     refuse_packed(found)
-    tree = _Tree(found)
+    tree = FolderTree(found)
     top = tree.unwrap("")
     copies = second_copies(found.images, tree.children[top])
     tree.children[top] = [child for child in tree.children[top] if child not in copies]
     homes = {
         home.folder: home
         for home in tree.class_folders(top)
-        if not (_is_just_images(home.label) or name_of(home.folder).lower() in ("unlabelled", "unlabeled"))
+        if not (is_just_images(home.label) or name_of(home.folder).lower() in ("unlabelled", "unlabeled"))
     }
     _refuse_several_data_sets(root, tree, homes)
     homes = _without_unlabelled_test(homes)
 
-    placed: list[tuple[str, _ClassFolder]] = []
+    placed: list[tuple[str, ClassFolder]] = []
     set_aside = [
         SetAside(id, NOT_AN_IMAGE)
         for id in found.others
         if "/" in id or not id.lower().endswith(DOCUMENT_SUFFIXES)
     ]
     for id in found.images:
-        above = list(_ancestry(folder_of(id)))
+        above = list(ancestry(folder_of(id)))
         if home := next((homes[folder] for folder in above if folder in homes), None):
             placed.append((id, home))
         else:
@@ -148,27 +84,16 @@ def find_class_folders(root: Path, source: Source) -> Found:
                 regions=Regions(mask=mask) if mask else None,
             )
         )
-        below = [folder for folder in _ancestry(folder_of(id)) if len(folder) > len(home.folder)]
-        if subfolders := [folder for folder in below if not _is_just_images(folder)]:
+        below = [folder for folder in ancestry(folder_of(id)) if len(folder) > len(home.folder)]
+        if subfolders := [folder for folder in below if not is_just_images(folder)]:
             within[id] = subfolders[-1]
     dataset = Dataset(root.name, tuple(samples), tuple(classes), layout="folders", set_aside=tuple(set_aside))
     return Found(dataset, within=within)
 
 
-def _ancestry(folder: str) -> Iterator[str]:
-    """The folder, and those above it."""
-    while folder:
-        yield folder
-        folder = folder_of(folder)
-
-
-def _is_just_images(folder: str) -> bool:
-    return name_key(name_of(folder)) in _JUST_IMAGES
-
-
 def _without_kind_folder(id: str) -> str:
     """What an image in `A/images/` or `A/` shares with its mask in `A/lesion masks/`."""
-    folders = [part for part in id.split("/")[:-1] if not (_is_just_images(part) or _marks_lesions(part))]
+    folders = [part for part in id.split("/")[:-1] if not (is_just_images(part) or _marks_lesions(part))]
     return "/".join([*folders, stem_of(name_of(id))])
 
 
@@ -185,7 +110,7 @@ def _lesion_masks(found: Listing) -> dict[str, Path]:
     return {_without_kind_folder(id): path for id, path in found.masks.items() if folder_of(id) in marking}
 
 
-def _refuse_several_data_sets(root: Path, tree: _Tree, homes: dict[str, _ClassFolder]) -> None:
+def _refuse_several_data_sets(root: Path, tree: FolderTree, homes: dict[str, ClassFolder]) -> None:
     """Folders that each hold classes, or a split of their own, are not classes."""
     whole = [folder for folder in homes if tree.roles(tree.unwrap(folder))]
     below = {frozenset(class_key(name_of(child)) for child in tree.children[folder]) for folder in homes}
@@ -193,7 +118,8 @@ def _refuse_several_data_sets(root: Path, tree: _Tree, homes: dict[str, _ClassFo
         # `SITE/train/CLASS` looks like `CLASS/train/PATIENT`, but each site has the same names below it.
         parts = [folder for folder, home in homes.items() if name_of(folder) != home.label]
         repeat = len(below) == 1 and any(name.isalpha() for names in below for name in names)
-        if (parts and repeat) or all(names & _HEALTHY for names in below):
+        each_has_health = all(any(name.isalpha() and is_healthy(name) for name in names) for names in below)
+        if (parts and repeat) or each_has_health:
             whole = sorted(set(map(folder_of, parts))) or list(homes)
     if whole:
         raise InputError(
@@ -202,11 +128,11 @@ def _refuse_several_data_sets(root: Path, tree: _Tree, homes: dict[str, _ClassFo
         )
 
 
-def _classes_of(homes: Iterable[_ClassFolder], split: Role) -> dict[str, str]:
+def _classes_of(homes: Iterable[ClassFolder], split: Role) -> dict[str, str]:
     return {class_key(home.label): home.label for home in homes if home.split == split}
 
 
-def _without_unlabelled_test(homes: dict[str, _ClassFolder]) -> dict[str, _ClassFolder]:
+def _without_unlabelled_test(homes: dict[str, ClassFolder]) -> dict[str, ClassFolder]:
     """A challenge's test folder holds scans or patients where the training folder holds classes."""
     trained, tested = (_classes_of(homes.values(), split) for split in ("train", "test"))
     if trained and len(tested) != len(trained) and trained.keys().isdisjoint(tested):
@@ -214,7 +140,7 @@ def _without_unlabelled_test(homes: dict[str, _ClassFolder]) -> dict[str, _Class
     return homes
 
 
-def _refuse_other_names(homes: set[_ClassFolder]) -> None:
+def _refuse_other_names(homes: set[ClassFolder]) -> None:
     """A part that lacks one training class and has an unknown one has probably renamed it."""
     trained = _classes_of(homes, "train")
     for split in ("val", "test"):
@@ -227,7 +153,7 @@ def _refuse_other_names(homes: set[_ClassFolder]) -> None:
             )
 
 
-def _refuse_empty(root: Path, homes: dict[str, _ClassFolder], classes: list[str]) -> None:
+def _refuse_empty(root: Path, homes: dict[str, ClassFolder], classes: list[str]) -> None:
     filled = set(map(class_key, classes))
     if empty := [root / folder for folder, home in homes.items() if class_key(home.label) not in filled]:
         raise InputError(

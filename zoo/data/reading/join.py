@@ -6,7 +6,7 @@ from dataclasses import replace
 from decimal import ROUND_DOWN, ROUND_HALF_UP, Context
 from pathlib import Path
 
-from zoo.contract.errors import InputError, listing, suggestion
+from zoo.contract.errors import InputError, counted, listing, suggestion
 from zoo.contract.samples import Dataset, Sample, SetAside, Source
 from zoo.data.reading import cells
 from zoo.data.reading.annotations import Annotations
@@ -18,7 +18,7 @@ from zoo.data.reading.locate import FileIndex
 from zoo.data.reading.manifest import NO_LABEL, labelled
 from zoo.data.reading.tables import Table
 from zoo.data.reading.walk import NOT_AN_IMAGE, folder_of, name_of, stem_of
-from zoo.data.reading.words import counted, fold, name_key
+from zoo.data.reading.words import fold, name_key
 from zoo.data.reading.workbooks import DIGITS_A_SPREADSHEET_KEEPS
 
 STEM, FOLDER = "stem", "folder"

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from zoo.contract.errors import counted
 from zoo.contract.samples import Source
 from zoo.data.reading import cells
 from zoo.data.reading.tables import Table
-from zoo.data.reading.words import class_key, counted, is_no_finding, usual_spellings
+from zoo.data.reading.words import class_key, is_no_finding, usual_spellings
 
 
 class RowLabels(NamedTuple):

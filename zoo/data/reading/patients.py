@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
-from zoo.contract.errors import InputError, listing
+from zoo.contract.errors import InputError, counted, listing
 from zoo.contract.samples import Dataset
 from zoo.data.reading.export import Headers
 from zoo.data.reading.found import Found, changing, noting
 from zoo.data.reading.walk import folder_of, name_of
-from zoo.data.reading.words import counted, fold
+from zoo.data.reading.words import fold
 
 _NAMES_A_PATIENT = re.compile(r"(patient|pat|pt|subject|sub|p)[ _-]?\d+", re.IGNORECASE)
 _FEWEST_FOLDERS_IN_A_CLASS = 5

@@ -7,12 +7,12 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from zoo.contract.errors import InputError, listing
+from zoo.contract.errors import InputError, counted, listing
 from zoo.contract.samples import Dataset, Sample, SetAside
 from zoo.data.reading.export import Headers
 from zoo.data.reading.found import Found, noting
 from zoo.data.reading.walk import folder_of, name_of, stem_of
-from zoo.data.reading.words import counted, fold
+from zoo.data.reading.words import fold
 
 Unit = Literal["image", "scan"] | None
 

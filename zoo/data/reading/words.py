@@ -67,7 +67,3 @@ def roles_of_folders(names: Iterable[str]) -> dict[str, Role]:
             loose[name] = mentioned[0]
     both = exact | loose
     return both if len(set(both.values())) > 1 else exact
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
