@@ -175,3 +175,12 @@ def test_a_board_with_no_scores_is_written_and_drops_old_plots(tmp_path, rows):
     assert results.leader is None
     assert not list((tmp_path / "plots").iterdir())
     assert ("Out of memory." in printed(results)) == bool(rows)
+
+
+@pytest.mark.parametrize(
+    ("other", "remarks"), [("timm/resnet18.a1_in1k", 1), ("none", 0), ("plugin's own", 0)]
+)
+def test_a_row_from_scratch_is_marked_beside_pretrained_ones(tmp_path, other, remarks):
+    run = make_run(skills={"bare": 1.0, "other": 2.0})
+    rows = tuple(replace(row, weights="none" if row.name == "bare" else other) for row in run.rows)
+    assert page(replace(run, rows=rows), tmp_path).count("not pretrained") == remarks

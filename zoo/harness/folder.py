@@ -87,6 +87,7 @@ class StoredRow:
     weights: str = ""
     grid: dict[str, tuple[Setting, ...]] = field(default_factory=dict)
     tuned_by: str = "auroc"
+    failed_points: int = 0
     trials: tuple[TrialLink, ...] = ()
     origin: Origin = Origin()
 

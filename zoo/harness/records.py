@@ -82,6 +82,8 @@ class Row:
     """What `--tune` tried."""
     tuned_by: str = "auroc"
     """The metric that chose from the grid. The board may since have been ranked by another."""
+    failed_points: int = 0
+    """How many of the grid's trials failed, over all folds."""
     trials: tuple[TrialResult, ...] = ()
     """When `ok`: every fold of the run for each of the row's seeds. Otherwise empty."""
 

@@ -97,7 +97,7 @@ class RowWork:
                 links.append(
                     TrialLink(fold.number, job.seed, job.folder.name, self._chosen[fold.number].tuned)
                 )
-        return replace(stored, trials=tuple(links))
+        return replace(stored, trials=tuple(links), failed_points=len(self._failures))
 
     def _origin(self) -> Origin:
         suite, here = self._stage.suite, self._stage.folder.path

@@ -11,6 +11,7 @@ from zoo.scoring.classification import OPERATING, TOP
 from zoo.scoring.localisation import LOCALISATION_METRICS
 
 _HEADLINE = ("auroc", "aupr", "accuracy", "balanced_accuracy", "f1", "jaccard")
+_NO_KNOWN_WEIGHTS = ("", "none", "plugin's own")
 _WIDEST = 7
 """Columns of scores that fit a page on GitHub; a wider table is cut into several."""
 
@@ -173,6 +174,10 @@ def _remarks(row: RowResult, results: Results) -> Iterator[str]:
         yield "not above controls"
     if row.rank is None and not row.record.control:
         yield "unranked"
+    if row.record.weights == "none" and any(
+        other.record.weights not in _NO_KNOWN_WEIGHTS for other in results.scored
+    ):
+        yield "not pretrained"
 
 
 def _how_ranked(results: Results) -> str:

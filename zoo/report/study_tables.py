@@ -84,7 +84,8 @@ def tuning(results: Results) -> Iterator[Section]:
         else:
             yield Cell("; ".join(f"fold {fold}: {settings}" for fold, settings in chosen.items()))
         yield Cell(TITLES.get(row.record.tuned_by, row.record.tuned_by))
-        yield Cell(str(math.prod(map(len, grid.values()))))
+        failed = row.record.failed_points
+        yield Cell(str(math.prod(map(len, grid.values()))), f"{failed} failed in all" if failed else "")
 
     text = (
         "In each fold every setting was trained with the first seed, and compared on validation data. "

@@ -30,6 +30,7 @@ def test_each_fold_tunes_with_the_first_seed_and_only_the_winner_gets_the_rest(b
     for name in ("ridge", "stiff"):
         assert [trial.tuned for trial in results[name].record.trials] == [{"noise": 0, "fault": ""}] * 4
     assert "noise=0" in board(results)
+    assert "| 4<br><sub>4 failed in all</sub> |" in board(results)  # Two points in each of two folds.
 
 
 @pytest.mark.parametrize("multilabel", [False, True])
