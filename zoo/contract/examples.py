@@ -19,6 +19,10 @@ class Task:
     lesion_classes: tuple[str, ...] = ()
     """The classes that heat maps are about: those with marked regions, or else all but the healthy."""
 
+    @property
+    def lesion_columns(self) -> list[int]:
+        return [self.classes.index(name) for name in self.lesion_classes]
+
 
 @dataclass(frozen=True)
 class Inputs:

@@ -27,7 +27,7 @@ class BackboneMethod(NetworkMethod):
     def backbone(self, outputs: int, weights: Path | None, **options: Any) -> Any:
         """The backbone with a head of this width, or with none for 0. Options go to `timm.create_model`."""
         name, size, source = (self.settings[key] for key in ("backbone", "size", "weights"))
-        return build_backbone(name, outputs, size, weights, source, **options)
+        return build_backbone(name, outputs, options.pop("img_size", size), weights, source, **options)
 
     def build(self, weights: Path | None) -> nn.Module:
         return self.backbone(len(self.task.classes), weights)

@@ -20,9 +20,13 @@ def to_device(values: np.ndarray | Tensor, device: str | torch.device) -> Tensor
     return tensor.to(device)
 
 
+def to_images(pixels: Tensor) -> Tensor:
+    """From uint8 (samples, size, size) to (samples, 1, size, size) in 0..1."""
+    return pixels[:, None].float().div_(255)
+
+
 def load_images(inputs: Inputs, device: str) -> Tensor:
-    """(samples, 1, size, size) in 0..1."""
-    return to_device(inputs.images(), device)[:, None].float().div_(255)
+    return to_images(to_device(inputs.images(), device))
 
 
 def chunks(count: int, size: int) -> list[np.ndarray]:
@@ -41,8 +45,10 @@ class Batch:
     """(samples,) bool."""
 
     @classmethod
-    def load(cls, examples: Examples, device: str, with_regions: bool) -> Self:
-        batch = cls(load_images(examples.inputs, device), to_device(examples.labels, device).float())
+    def load(cls, examples: Examples, device: str, with_regions: bool, images: Tensor | None = None) -> Self:
+        """`images` are those of the examples, if they are on the device already."""
+        images = load_images(examples.inputs, device) if images is None else images
+        batch = cls(images, to_device(examples.labels, device).float())
         if not with_regions:
             return batch
         size = examples.inputs.size

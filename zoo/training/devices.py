@@ -1,12 +1,14 @@
 """Which devices there are, and what they are good at."""
 
 import platform
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
+import psutil
 import torch
 
 from zoo.contract.errors import InputError
+from zoo.training.kernels import QuickerKernels, suits_this_cpu
 
 
 def usable_devices(choice: str) -> list[str]:
@@ -29,13 +31,26 @@ def has_bfloat16(device: str) -> bool:
     return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def precision(device: str, bfloat16: bool) -> AbstractContextManager[Any]:
+@contextmanager
+def precision(device: str, bfloat16: bool, graphs: bool = False) -> Iterator[None]:
     """Mixed precision, or else true float32: cuDNN would round convolutions to TF32."""
-    if bfloat16:
-        return torch.autocast(torch.device(device).type, torch.bfloat16)
+    with ExitStack() as stack:
+        if bfloat16:
+            # A graph would go on reading the cached casts of the first step's weights.
+            stack.enter_context(
+                torch.autocast(torch.device(device).type, torch.bfloat16, cache_enabled=not graphs)
+            )
+        elif device.startswith("cuda"):
+            stack.enter_context(torch.backends.cudnn.flags(enabled=True, allow_tf32=False))
+        if device == "cpu" and suits_this_cpu():
+            stack.enter_context(QuickerKernels(bfloat16))
+        yield
+
+
+def free_bytes(device: str) -> int:
     if device.startswith("cuda"):
-        return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
-    return nullcontext()
+        return torch.cuda.mem_get_info(device)[0]
+    return psutil.virtual_memory().available
 
 
 def describe_hardware(device: str) -> str:

@@ -1,6 +1,6 @@
 """A network cut in two: frozen stages, whose outputs can be stored, and the rest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -10,9 +10,11 @@ from zoo.contract.examples import Inputs
 from zoo.contract.progress import Progress
 from zoo.data.cache import VERSION as PIXELS_VERSION
 from zoo.storage.names import digest
-from zoo.training.batch import load_images, to_device
+from zoo.training.batch import to_device, to_images
 from zoo.training.devices import precision
 from zoo.training.frozen import FrozenOutputs, to_storage
+from zoo.training.graphs import Graphed
+from zoo.training.resident import Resident
 from zoo.training.stages import Stage, network_stages, run_stages
 
 
@@ -24,6 +26,7 @@ class Divided:
         frozen: int,
         device: str,
         bfloat16: bool,
+        graphs: bool = False,
     ) -> None:
         self.network = network
         self.frozen = frozen
@@ -33,20 +36,30 @@ class Divided:
         self._stages = network_stages(network)
         self._device = device
         self._bfloat16 = bfloat16
-        self._outputs = FrozenOutputs(self._run_frozen, device)
+        self._trained: list[Stage] = [self.entry, *self._stages[frozen:]] if frozen else [network]
+        self._graphed = Graphed(network, self._trained) if graphs else None
+        self._stored = FrozenOutputs(self._run_frozen, device)
+        self._outputs = Resident(self._stored, device)
+        self._pixels = Resident(lambda inputs: to_device(inputs.images(), device), device)
+
+    def images(self, inputs: Inputs) -> Tensor:
+        return to_images(self._pixels(inputs))
 
     def run(self, source: Inputs | Tensor) -> Any:
         """The network's output for images, or for unchanged inputs, whose frozen part may be stored."""
         if self.frozen:
             value = self._outputs(source) if isinstance(source, Inputs) else self._run_frozen(source)
-            stages: list[Stage] = [self.entry, *self._stages[self.frozen :]]
         else:
-            value = self._normalise(
-                load_images(source, self._device) if isinstance(source, Inputs) else source
-            )
-            stages = [self.network]
-        with precision(self._device, self._bfloat16):
-            return run_stages(stages, value)
+            value = self._normalise(self.images(source) if isinstance(source, Inputs) else source)
+        graphed = self._graphed if self.network.training and torch.is_grad_enabled() else None
+        with precision(self._device, self._bfloat16, graphs=graphed is not None):
+            return graphed(value) if graphed else run_stages(self._trained, value)
+
+    def keep_on_device(self, parts: Sequence[Inputs], stored: Sequence[Inputs]) -> None:
+        """The pixels of `parts`, and the frozen outputs of `stored`."""
+        self._pixels.keep(parts)
+        if self.frozen and (stored := [part for part in stored if len(part)]):
+            self._outputs.keep(stored)
 
     def store(self, inputs: Inputs, progress: Progress) -> float:
         """Keep the frozen outputs of these images. Returns the seconds that reuse saved."""
@@ -55,7 +68,7 @@ class Divided:
         # Stages are known by what they make of fixed noise, so two methods on one backbone share them.
         noise = torch.rand(1, 1, inputs.size, inputs.size, generator=torch.Generator().manual_seed(0))
         fingerprint = digest(PIXELS_VERSION, to_storage(self._run_frozen(to_device(noise, self._device))))
-        return self._outputs.store(inputs, fingerprint, progress)
+        return self._stored.store(inputs, fingerprint, progress)
 
     @torch.no_grad()
     def _run_frozen(self, images: Tensor) -> Tensor:

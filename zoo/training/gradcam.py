@@ -9,7 +9,7 @@ import torch
 from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 
-from zoo.training.losses import probabilities
+from zoo.training.losses import chance_of_any, probabilities
 
 MOST_PREFIX_TOKENS = 8
 """Class, distillation and register tokens come before the patches."""
@@ -88,5 +88,5 @@ def grad_cam(
     else:
         gradients = gradients.mean(dim=(2, 3), keepdim=True)
     heat = (maps * gradients).sum(dim=1).relu()
-    chance = chances.amax(dim=1) if multilabel else chances.sum(dim=1).clamp(max=1)
+    chance = chance_of_any(chances, multilabel)
     return heat / heat.amax(dim=(1, 2), keepdim=True).clamp(min=1e-30) * chance[:, None, None]

@@ -23,7 +23,7 @@ from zoo.training.cost import count_cost
 from zoo.training.devices import has_bfloat16
 from zoo.training.divided import Divided
 from zoo.training.loop import run_loop
-from zoo.training.losses import classification_loss, probabilities
+from zoo.training.losses import chance_of_any, classification_loss, probabilities
 from zoo.training.prediction import EVALUATION_BATCH, Predictor, joined
 from zoo.training.probe import fit_probe
 from zoo.training.settings import CHOICES, LOOP_DEFAULTS, check_settings
@@ -126,7 +126,7 @@ class NetworkMethod(Method):
                     layer.eval()
 
     def training_loss(self, examples: Examples) -> Tensor:
-        batch = Batch.load(examples, self.device, self.uses_regions)
+        batch = self._batch(examples)
         if not self._augments:
             return self.loss(self._divided.run(examples.inputs), batch)
         batch = self.augment(batch)
@@ -138,7 +138,7 @@ class NetworkMethod(Method):
         total, scores = 0.0, []
         for examples in map(val.take, chunks(len(val), EVALUATION_BATCH)):
             output = self._divided.run(examples.inputs)
-            loss = self.loss(output, Batch.load(examples, self.device, self.uses_regions))
+            loss = self.loss(output, self._batch(examples))
             total += loss.item() * len(examples)
             scores.append(self.scores(output))
         return total / len(val), point_score("auroc", val.labels, joined(scores), None, self.task.multilabel)
@@ -160,9 +160,12 @@ class NetworkMethod(Method):
             pretrained and self.settings["freeze"]
         )
         bfloat16 = self.settings["precision"] == "auto" and has_bfloat16(self.device)
-        self._divided = Divided(self.network, self.normalise, frozen, self.device, bfloat16)
-        for part in (val,) if self._augments and not self._probes else (train, val):
-            context.reused_seconds.append(self._divided.store(part.inputs, context.progress))
+        graphs = self.settings["graphs"] and self.device.startswith("cuda")
+        self._divided = Divided(self.network, self.normalise, frozen, self.device, bfloat16, graphs)
+        stored = [val.inputs] if self._augments and not self._probes else [train.inputs, val.inputs]
+        context.reused_seconds.extend([self._divided.store(part, context.progress) for part in stored])
+        if self.settings["resident"] and len(train):
+            self._divided.keep_on_device([train.inputs, val.inputs], stored)
         self.trained_params = run_loop(self, train, val, context)
         if not self.trained_params and self._probes and (head := self.head()):
             self.trained_params = sum(parameter.numel() for parameter in head.parameters())
@@ -194,6 +197,11 @@ class NetworkMethod(Method):
         scores = self.score_tensor(output, torch.float64)
         return None if scores is None else scores.detach().numpy()
 
+    def lesion_chance(self, output: Any) -> Tensor:
+        """(samples,) the predicted chance of any class that heat maps are about."""
+        chances = probabilities(self.logits(output), self.task.multilabel)
+        return chance_of_any(chances[:, self.task.lesion_columns], self.task.multilabel)
+
     @torch.no_grad()
     def head_inputs(self, inputs: Inputs) -> Tensor:
         """What the head is given for each image, unaugmented: (samples, features) on the CPU."""
@@ -212,6 +220,9 @@ class NetworkMethod(Method):
     @property
     def _augments(self) -> bool:
         return self.settings["augment"] != "none" or self.settings["mixup"] > 0
+
+    def _batch(self, examples: Examples) -> Batch:
+        return Batch.load(examples, self.device, self.uses_regions, self._divided.images(examples.inputs))
 
     def _adopt(self, network: nn.Module) -> None:
         if not isinstance(network, nn.Module):

@@ -46,7 +46,6 @@ class Predictor:
 
     def __call__(self, inputs: Inputs, progress: Progress) -> Prediction:
         method, task = self._method, self._method.task
-        lesion = [task.classes.index(name) for name in task.lesion_classes]
         self._divided.store(inputs, progress)
         scores, heatmaps = [], []
         for chunk in chunks(len(inputs), EVALUATION_BATCH):
@@ -55,7 +54,7 @@ class Predictor:
             with torch.enable_grad(), nullcontext() if self._layer is None else watching(self._layer, seen):
                 output = self._divided.run(inputs.take(chunk))
                 if seen:
-                    heat = grad_cam(*seen[-1], method.logits(output), lesion, task.multilabel)
+                    heat = grad_cam(*seen[-1], method.logits(output), task.lesion_columns, task.multilabel)
             maps = heat if seen else method.heatmaps(output)
             scores.append(method.scores(output))
             heatmaps.append(None if maps is None else maps.cpu().numpy())

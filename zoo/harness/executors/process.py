@@ -12,7 +12,11 @@ from zoo.harness.job import FAILURE_FILE, Failure, Job
 from zoo.harness.stored import write_json
 
 # glibc gives each large tensor back to the system, and then pays a page fault for every 4 kB of the next.
-KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
+KEEP_FREED_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(2**30),
+    "MALLOC_TRIM_THRESHOLD_": str(2**30),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # Transparent huge pages, where the system allows them.
+}
 
 
 @contextmanager
