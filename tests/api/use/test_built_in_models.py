@@ -40,7 +40,7 @@ def test_predict_gives_the_stored_predictions(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    "name", cases(["tiny", "resnet18", "deit-t", "mvc", "covt-t", "pvt-cov19d"], ["tiny"])
+    "name", cases(["tiny", "resnet18", "deit-t", "mvc", "dino-heads", "covt-t", "pvt-cov19d"], ["tiny"])
 )
 def test_onnx_runtime_agrees(tmp_path, name):
     model, rows, files, heatmaps = briefly(tmp_path, name)

@@ -1,0 +1,86 @@
+"""A patch's chance is split in two: that the image has a lesion, and that this patch is then part of it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+import zoo
+from zoo_dino_heads.network import DinoHeadsNetwork, Output
+
+PATCH = 14
+
+
+class DinoHeads(zoo.BackboneMethod):
+    defaults: ClassVar = {
+        **zoo.BackboneMethod.defaults,
+        "backbone": "vit_small_patch14_dinov2.lvd142m",
+        "size": 196,
+        "layers": 4,
+        "patch_weight": 2.0,
+        "patch_lr": 2e-3,
+    }
+    uses_regions = True
+    _localises = True
+    """Whether the patch head had regions to learn from. If not, the heat map is Grad-CAM."""
+
+    @classmethod
+    def check(cls, settings: Mapping[str, Any]) -> None:
+        super().check(settings)
+        if settings["layers"] < 1 or settings["patch_lr"] <= 0 or settings["patch_weight"] < 0:
+            raise zoo.InputError("layers must be 1 or more, patch_lr above 0 and patch_weight 0 or more.")
+
+    def fit(self, train: zoo.Examples, val: zoo.Examples, context: zoo.Context) -> None:
+        self._localises = bool(train.regions.marked.any())
+        super().fit(train, val, context)
+
+    def load(self, folder: Path) -> None:
+        super().load(folder)
+        self._localises = bool(self.network.localises)
+
+    def build(self, weights: Path | None) -> nn.Module:
+        vit = self.backbone(0, weights, img_size=self._side, patch_size=PATCH)
+        return DinoHeadsNetwork(vit, len(self.task.classes), self.settings["layers"], self._localises)
+
+    def normalise(self, images: Tensor) -> Tensor:
+        if images.shape[-1] != self._side:
+            images = F.interpolate(images, self._side, mode="bilinear")
+        return super().normalise(images)
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """The patch head starts from nothing, so it learns faster."""
+        named = list(self.network.named_parameters())
+        return [
+            {"params": [each for name, each in named if not name.startswith("patch_")]},
+            {
+                "params": [each for name, each in named if name.startswith("patch_")],
+                "lr": self.settings["patch_lr"],
+            },
+        ]
+
+    def logits(self, output: Output) -> Tensor:
+        return output.image_logits
+
+    def loss(self, output: Output, batch: zoo.Batch) -> Tensor:
+        loss = super().loss(output, batch)
+        if not self._localises:
+            return loss
+        assert batch.regions is not None
+        affected = batch.patch_labels(output.patch_logits.shape[1]).float()
+        each = F.binary_cross_entropy_with_logits(output.patch_logits.flatten(1), affected, reduction="none")
+        marked = batch.regions.flatten(1).any(dim=1)
+        return loss + self.settings["patch_weight"] * (each.mean(dim=1) * marked).sum() / marked.sum().clamp(
+            min=1
+        )
+
+    def heatmaps(self, output: Output) -> Tensor | None:
+        if not self._localises:
+            return None
+        return output.patch_logits.sigmoid() * self.lesion_chance(output)[:, None, None]
+
+    @property
+    def _side(self) -> int:
+        """A whole number of patches, so that one `size` can serve every method of a run."""
+        return PATCH * max(2, round(self.settings["size"] / PATCH))
