@@ -73,3 +73,12 @@ def test_options_override_the_file_and_paths_start_from_it(tmp_path):
         tmp_path / "d/a.csv",
         ("0", "1"),
     )
+
+
+def test_a_runs_own_suite_is_untouched_by_a_setting_that_a_recipe_gained_later(registry):
+    def settings(**row):
+        return resolve_rows(Suite(methods=[{"method": "covt-t", **row}]), registry)[0].settings
+
+    today = settings()
+    earlier = {key: value for key, value in today.items() if key != "imitate"}
+    assert today["imitate"] and settings(resolved=earlier) == today | {"imitate": False}

@@ -136,7 +136,9 @@ def _with_choices(
     }
     if not all(grid.values()):
         raise InputError("--tune needs values for each key, as in --tune lr=1e-4,1e-3.")
-    chosen = {key: value for key, value in request.resolved.items() if key in known} | wanted
+    # A setting that is newer than a run's suite takes its class's default, not today's recipe.
+    newer = {key: value for key, value in kind.defaults.items() if request.resolved and key not in grid}
+    chosen = newer | {key: value for key, value in request.resolved.items() if key in known} | wanted
 
     def recipe_for(changes: Mapping[str, Setting]) -> dict[str, Setting]:
         scratch = "scratch" in spec.recipes and weights_source(kind, {**known, **changes}) is None
