@@ -24,7 +24,7 @@ from measuring import (
 
 from zoo.storage.csv_text import read_csv
 
-US = "chestzoo"
+US, OUR_FAST_RECIPE = "chestzoo", "chestzoo, fast recipe"
 PEERS = (
     "timm",
     "timm-default",
@@ -127,12 +127,14 @@ def _cells(outcome: Outcome, ours: Outcome) -> tuple[str, ...]:
 
 def _run_us(name: str, work: Work, seed: int, options: Options, scratch: Path) -> Outcome:
     command = [*ZOO, "bench", *work.data.arguments, "--seed", seed, "--device", options.device]
-    command += [*(f"--method={network}" for network in work.networks), f"--set=size={options.size}"]
-    if name in work.more_of_us:
+    command += [*(f"--method={network}" for network in work.networks)]
+    command += [f"--set=size={options.size}"] if options.small else []
+    if name == OUR_FAST_RECIPE:
         command += work.more_of_us[name]
     elif work.same:
         changes = f"epochs={work.epochs}", f"batch_size={work.batch_size}", "augment=flip", "optimiser=adamw"
-        command += ["--recipe=paper", *(f"--set={change}" for change in changes)]
+        command += ["--recipe=paper", "--set=schedule=cosine", *(f"--set={change}" for change in changes)]
+        command += work.more_of_us.get(name, ())
     with cold_start(scratch, work.networks) as (home, out):
         seconds = timed([*command, "--out", out], home).seconds
         if read_csv(out / "private" / "splits.csv") != read_csv(work.data.splits):
@@ -146,6 +148,7 @@ def _run_us(name: str, work: Work, seed: int, options: Options, scratch: Path) -
     layers = (
         f"the head and the last {settings['tuned_stages']} stage(s)" if settings["freeze"] else "all layers"
     )
+    layers += f" for {settings['epochs']} epoch(s) at {settings['size']} px"
     trained = f"{layers}, {cost['trained_params']:,} of {cost['params']:,} parameters; {record['hardware']}"
     return Outcome(seconds, accuracy, auroc, trained)
 

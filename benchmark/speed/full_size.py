@@ -6,7 +6,7 @@ The full size needs about 5 GB of scratch disk.
 from pathlib import Path
 
 import numpy as np
-from contest import Work, hold, split
+from contest import OUR_FAST_RECIPE, Work, hold, split
 from decoding import HEIGHT, WIDTH, radiograph
 from measuring import Options, phantoms, say
 from PIL import Image
@@ -44,5 +44,5 @@ def run(options: Options, scratch: Path) -> None:
         f"Epochs: {epochs}. All fine-tune every layer, except our fast recipe."
     )
     data = split("dicom", write_export(scratch, count, shape, syntax), None, scratch)
-    work = Work(data, networks, epochs, more_of_us={"chestzoo, fast recipe": (f"--set=epochs={epochs}",)})
+    work = Work(data, networks, epochs, more_of_us={OUR_FAST_RECIPE: (f"--set=epochs={epochs}",)})
     hold(work, ("monai", "timm", "monai-default"), options.seeds or 1, options, scratch)

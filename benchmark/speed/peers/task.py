@@ -42,6 +42,9 @@ class Task:
         task = cls(**json.loads(Path("task.json").read_text("utf-8")))
         torch.manual_seed(task.seed)
         torch.backends.cudnn.benchmark = task.tuned
+        if task.tuned and task.device == "cpu" and not torch.cpu._is_amx_tile_supported():
+            # In bfloat16 without AMX, timm's plain attention is the faster one.
+            timm.layers.set_fused_attn(not torch.cpu._is_avx512_bf16_supported())
         return task
 
     @property
