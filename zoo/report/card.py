@@ -6,18 +6,13 @@ import numpy as np
 
 from zoo.harness.model import MODEL_FILE, ModelInfo
 from zoo.harness.stored import read_json
+from zoo.report.cells import TITLES
 from zoo.report.markdown import bullets, escape, table
 from zoo.report.results import Results
 from zoo.storage.files import write_text
 
 NOT_A_DEVICE = "Research software, not a medical device: never use its output to diagnose or treat anyone."
-METRICS = {
-    "auroc": "AU-ROC",
-    "aupr": "AU-PR",
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "f1": "F1",
-}
+METRICS = ("auroc", "aupr", "accuracy", "balanced_accuracy", "f1")
 
 
 def write_card(results: Results, name: str, folder: Path) -> None:
@@ -35,10 +30,10 @@ def write_card(results: Results, name: str, folder: Path) -> None:
     ]
     scores = [
         [
-            title,
+            TITLES[key],
             *("n/a" if number is None else f"{number:.3f}" for number in (each.value, each.low, each.high)),
         ]
-        for key, title in METRICS.items()
+        for key in METRICS
         if (each := row.metrics.get(key))
     ]
     pooled = " These pool every fold and seed; this model is the first." if len(row.record.trials) > 1 else ""
