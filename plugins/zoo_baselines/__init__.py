@@ -15,7 +15,9 @@ PAPER: zoo.Settings = {
 # A linear probe sets the head; then the last stages train on stored activations.
 FAST: zoo.Settings = {"probe": True, "freeze": True, "augment": "none", "epochs": 2, "warmup": 0.2}
 FAST_CNN: zoo.Settings = {**FAST, "tuned_stages": 1, "lr": 3e-4}
-FAST_VIT: zoo.Settings = {**FAST, "tuned_stages": 3, "lr": 3e-4, "epochs": 3}
+FAST_VIT: zoo.Settings = {**FAST, "tuned_stages": 6, "lr": 2e-4, "epochs": 3}
+# resnet18 loses little at 160 px; resnet50 loses much.
+OWN_FAST: dict[str, zoo.Settings] = {"resnet18": {**FAST_CNN, "size": 160, "batch_size": 32, "lr": 1.3e-3}}
 SCRATCH: zoo.Settings = {"lr": 3e-4}
 
 # The first of each family stands for it by default.
@@ -52,7 +54,11 @@ def zoo_methods() -> list[zoo.MethodSpec]:
             family=family,
             paper="The recipe is that of MVC's baselines (Tran, Nguyen and Yearwood)",
             settings={"backbone": backbone},
-            recipes={"paper": PAPER, "fast": FAST_VIT if family == "vit" else FAST_CNN, "scratch": SCRATCH},
+            recipes={
+                "paper": PAPER,
+                "fast": OWN_FAST.get(name, FAST_VIT if family == "vit" else FAST_CNN),
+                "scratch": SCRATCH,
+            },
             outputs=("scores",) if name == "timm:" else ("scores", "heatmaps"),
             gmacs=gmacs,
         )

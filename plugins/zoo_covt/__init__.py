@@ -15,7 +15,15 @@ PAPER: zoo.Settings = {
     "weights": "none",
 }
 # The stem is new and comes first, so nothing can be frozen.
-FAST: zoo.Settings = {"lr": 1e-4, "epochs": 3, "augment": "none", "clip": 1.0}
+FAST: zoo.Settings = {
+    "imitate": True,
+    "probe": True,
+    "lr": 2e-4,
+    "warmup": 0.2,
+    "epochs": 3,
+    "augment": "none",
+    "clip": 1.0,
+}
 SCRATCH: zoo.Settings = {"lr": 3e-4, "clip": 1.0}
 
 VARIANTS = [

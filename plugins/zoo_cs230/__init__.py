@@ -12,7 +12,7 @@ PAPER: zoo.Settings = {
     "warmup": 0.0,
     "augment": "none",
 }
-FAST: zoo.Settings = {"lr": 3e-4, "epochs": 5, "augment": "none"}
+FAST: zoo.Settings = {"lr": 3e-4, "epochs": 8, "augment": "none"}
 
 NETWORKS = [
     # model, the paper's epochs, billions of MACs at 224 px, summary

@@ -20,9 +20,10 @@ FAST: zoo.Settings = {
     "probe": True,
     "augment": "none",
     "warmup": 0.2,
-    "pretext_lr": 1e-4,
-    "pretext_epochs": 2,
-    "lr": 1e-4,
+    "pretext_lr": 3e-5,
+    "pretext_epochs": 1,
+    "lr": 8e-4,
+    "head_lr_factor": 1.0,
     "epochs": 2,
 }
 SCRATCH: zoo.Settings = {"pretext_epochs": 2, "lr": 3e-4}

@@ -13,7 +13,7 @@ PAPER: zoo.Settings = {
     "augment": "pvt",
 }
 FAST: zoo.Settings = {"freeze": True, "tuned_stages": 1, "augment": "none", "epochs": 4, "lr": 2e-4}
-SCRATCH: zoo.Settings = {"lr": 1e-4, "augment": "none", "clip": 1.0}
+SCRATCH: zoo.Settings = {"lr": 3e-4, "augment": "none", "clip": 1.0}
 
 
 @zoo.hookimpl

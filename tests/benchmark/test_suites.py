@@ -1,4 +1,4 @@
-"""Every paper's suite runs, shortened, on generated files in its data set's layout."""
+"""Every suite runs, shortened, on generated files in its data set's layout."""
 
 import json
 from pathlib import Path
@@ -96,8 +96,20 @@ def covid_ct(root):
             )
 
 
+def covid_qu_ex(root):
+    for part in ("Train", "Val", "Test"):
+        for name in ("COVID-19", "Non-COVID", "Normal"):
+            images(root, (f"{part}/{name}/images/{part}{name}{n}.png" for n in range(4)))
+        masks = root / part / "COVID-19" / "infection masks"
+        masks.mkdir()
+        for n in range(4):
+            Image.fromarray(np.tri(32, dtype=bool)).save(masks / f"{part}COVID-19{n}.png")
+
+
 # The suite, its data, its classes, and for CI one row with what makes it tiny.
 CASES = [
+    ("board-covid-qu-ex", covid_qu_ex, 3, "dino-heads", {"backbone": "test_vit"}),
+    ("board-covid-ct", covid_ct, 2, "dino-heads", {"backbone": "test_vit"}),
     ("mvc-siim", siim, 4, "mvc per position", {"backbone": "test_vit"}),
     ("covt-xray-5k", xray_5k, 2, "covt-t, stem only", {"backbone": "test_vit"}),
     ("pvt-cov19-ct-db", cov19_ct_db, 2, "five votes", {"backbone": "pvt_v2_b0"}),

@@ -26,6 +26,7 @@ from zoo.harness.services import Weights, find_machine, get_weights
 from zoo.harness.suite import Suite
 from zoo.registry.discovery import Registry
 from zoo.report.audit import write_audit
+from zoo.report.board import import_for_report
 from zoo.report.gallery import write_gallery
 from zoo.report.options import check_against, check_options
 from zoo.report.results import Results
@@ -55,6 +56,8 @@ def bench(
             check_folder(chosen.out, intake.paths)
         watcher.say(*intake.warnings, *describe_data(intake.dataset))
 
+        if not dry_run:
+            import_for_report()  # The worker is still importing torch, so this costs no time.
         rows = executor.ask(resolve_rows, chosen)
         rows = fit_to_data(rows, registry, intake.may_have_regions, intake.dataset.multilabel)
         machine = executor.ask(find_machine, chosen.device)

@@ -3,6 +3,7 @@
 import html
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,12 @@ _SECTIONS = (
     study_tables.tuning,
     study_tables.recipes,
 )
+
+
+def import_for_report() -> None:
+    """The slow imports that scoring and plotting otherwise put off until they are needed."""
+    for name in ("scipy.sparse", "scipy.special", "zoo.report.plots"):
+        import_module(name)
 
 
 def write_board(results: Results, folder: Path, *, plots: bool = True, latex: bool = False) -> Results:

@@ -59,6 +59,8 @@ def run_loop(steps: Steps, train: Examples, val: Examples, context: Context) -> 
         )
         if steps.settings["checkpoint"] == "last" or max(state.history, key=_merit).number == number:
             state.best, state.best_number = copy_state(network), number
+        if number == steps.settings["epochs"]:
+            optimiser.state.clear()  # No step follows, and it is most of the file.
         state.save(file, network, optimiser)
 
     if state.best:
