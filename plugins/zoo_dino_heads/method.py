@@ -71,9 +71,8 @@ class DinoHeads(zoo.BackboneMethod):
         affected = batch.patch_labels(output.patch_logits.shape[1]).float()
         each = F.binary_cross_entropy_with_logits(output.patch_logits.flatten(1), affected, reduction="none")
         marked = batch.regions.flatten(1).any(dim=1)
-        return loss + self.settings["patch_weight"] * (each.mean(dim=1) * marked).sum() / marked.sum().clamp(
-            min=1
-        )
+        patch_loss = (each.mean(dim=1) * marked).sum() / marked.sum().clamp(min=1)
+        return loss + self.settings["patch_weight"] * patch_loss
 
     def heatmaps(self, output: Output) -> Tensor | None:
         if not self._localises:

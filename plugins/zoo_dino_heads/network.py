@@ -12,7 +12,7 @@ import zoo
 
 HIDDEN = 256
 RARE = -2.0
-"""The patch logit to start from: about an eighth of a sick chest is marked."""
+"""The patch logit to start from: lesions cover little of a chest."""
 
 
 class Output(NamedTuple):

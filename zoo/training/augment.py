@@ -27,9 +27,9 @@ def _mirrors(count: int) -> Tensor:
 
 
 def flip(batch: Batch) -> Batch:
-    count = len(batch.images)
-    still = torch.zeros(count)
-    return batch.warped(affine_matrices(still, _mirrors(count), still + 1, torch.zeros(count, 2)))
+    chosen = to_device(_mirrors(len(batch.images)) < 0, batch.images.device).view(-1, 1, 1, 1)
+    regions = None if batch.regions is None else torch.where(chosen, batch.regions.flip(3), batch.regions)
+    return replace(batch, images=torch.where(chosen, batch.images.flip(3), batch.images), regions=regions)
 
 
 def affine(batch: Batch) -> Batch:
