@@ -85,7 +85,9 @@ def test_a_nested_second_copy_is_set_aside(tmp_path, names):
     assert reasons(dataset) == {"a second copy of the data, nested in the first": len(names)}
 
 
-@pytest.mark.parametrize("inner", ["train/a/1.png train/b/1.png", "covid/1.png normal/1.png"])
+@pytest.mark.parametrize(
+    "inner", ["train/a/1.png train/b/1.png", "covid/1.png normal/1.png", "covid/1.png Control/1.png"]
+)
 def test_data_sets_side_by_side_are_not_classes(tmp_path, inner):
     for site in ("north", "south"):
         put(tmp_path / site, *inner.split())
