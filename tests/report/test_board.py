@@ -2,6 +2,7 @@ import json
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
@@ -11,6 +12,7 @@ from zoo.harness.records import BoardOptions, External, Row, Run
 from zoo.report import latex
 from zoo.report.board import write_board
 from zoo.report.markdown import escape
+from zoo.report.plots.summaries import crowds
 from zoo.report.results import score_run
 from zoo.report.terminal import summary_table
 from zoo.storage.csv_text import read_csv
@@ -184,3 +186,7 @@ def test_a_row_from_scratch_is_marked_beside_pretrained_ones(tmp_path, other, re
     run = make_run(skills={"bare": 1.0, "other": 2.0})
     rows = tuple(replace(row, weights="none" if row.name == "bare" else other) for row in run.rows)
     assert page(replace(run, rows=rows), tmp_path).count("not pretrained") == remarks
+
+
+def test_marks_that_overlap_share_a_label():
+    assert crowds(np.array([[1, 1], [3, 1], [1, 0.9], [1.05, 0.8], [1, 2]])) == [[0, 2, 3], [1], [4]]

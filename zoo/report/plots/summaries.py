@@ -11,6 +11,7 @@ from zoo.report.results import Results, RowResult
 from zoo.report.score_tables import with_metric
 
 _KINDS = {"leader, or tied with it": COLOURS[0], "behind": COLOURS[1], "control": GREY}
+_LABEL_INCHES = (0.17, 0.12)
 _MOST_CLASSES = 30
 """A confusion matrix with more cannot be read."""
 
@@ -50,16 +51,31 @@ def cost(results: Results) -> Figure | None:
     colours = [_KINDS[_kind(row)] for row in rows]
     axes.vlines(macs, low, high, colours, linewidth=0.8)
     axes.scatter(macs, value, 22, colours)
-    for row, x, y in zip(rows, macs, value, strict=True):
-        axes.annotate(str(row.rank), (x, y), (4, 2), textcoords="offset points")
     axes.text(1.04, 1, "\n".join(names), transform=axes.transAxes, va="top", linespacing=1.45)
     axes.set(xscale="log", xlim=(macs.min() / 2.5, macs.max() * 2.5))
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if macs.max() < 50 * macs.min() else (1,)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: count(round(x))))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.yaxis.set_major_locator(MaxNLocator(5))
+    axes.autoscale_view(scalex=False)
+    inches = axes.transData.transform(np.column_stack([macs, value])) / figure.dpi
+    for crowd in crowds(inches):
+        numbers = ", ".join(str(rows[at].rank) for at in crowd)
+        axes.annotate(numbers, (macs[crowd].max(), value[crowd].max()), (4, 2), textcoords="offset points")
     name_axes(axes, "FLOPs (MACs) for one sample", TITLES[metric], left=0.55)
     return figure
+
+
+def crowds(inches: np.ndarray) -> list[list[int]]:
+    """The indices of marks so close that they must share one label."""
+    found: list[list[int]] = []
+    for at, place in enumerate(inches):
+        near = (crowd for crowd in found if (abs(inches[crowd] - place) < _LABEL_INCHES).all(axis=1).any())
+        if crowd := next(near, None):
+            crowd.append(at)
+        else:
+            found.append([at])
+    return found
 
 
 def confusion(results: Results) -> Figure | None:
