@@ -127,14 +127,12 @@ def _cells(outcome: Outcome, ours: Outcome) -> tuple[str, ...]:
 
 def _run_us(name: str, work: Work, seed: int, options: Options, scratch: Path) -> Outcome:
     command = [*ZOO, "bench", *work.data.arguments, "--seed", seed, "--device", options.device]
-    command += [*(f"--method={network}" for network in work.networks)]
+    command += [f"--method={network}" for network in work.networks]
     command += [f"--set=size={options.size}"] if options.small else []
-    if name == OUR_FAST_RECIPE:
-        command += work.more_of_us[name]
-    elif work.same:
+    if work.same and name != OUR_FAST_RECIPE:
         changes = f"epochs={work.epochs}", f"batch_size={work.batch_size}", "augment=flip", "optimiser=adamw"
         command += ["--recipe=paper", "--set=schedule=cosine", *(f"--set={change}" for change in changes)]
-        command += work.more_of_us.get(name, ())
+    command += work.more_of_us.get(name, ())
     with cold_start(scratch, work.networks) as (home, out):
         seconds = timed([*command, "--out", out], home).seconds
         if read_csv(out / "private" / "splits.csv") != read_csv(work.data.splits):
