@@ -1,6 +1,7 @@
 """A network cut in two: frozen stages, whose outputs can be stored, and the rest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from zoo.training.devices import precision
 from zoo.training.frozen import FrozenOutputs, to_storage
 from zoo.training.graphs import Graphed
 from zoo.training.resident import Resident
+from zoo.training.rewrites import rewritten
 from zoo.training.stages import Stage, network_stages, run_stages
 
 
@@ -52,7 +54,7 @@ class Divided:
         else:
             value = self._normalise(self.images(source) if isinstance(source, Inputs) else source)
         graphed = self._graphed if self.network.training and torch.is_grad_enabled() else None
-        with precision(self._device, self._bfloat16, graphs=graphed is not None):
+        with self._running(graphs=graphed is not None):
             return graphed(value) if graphed else run_stages(self._trained, value)
 
     def keep_on_device(self, parts: Sequence[Inputs], stored: Sequence[Inputs]) -> None:
@@ -70,12 +72,18 @@ class Divided:
         fingerprint = digest(PIXELS_VERSION, to_storage(self._run_frozen(to_device(noise, self._device))))
         return self._stored.store(inputs, fingerprint, progress)
 
+    @contextmanager
+    def _running(self, graphs: bool = False) -> Iterator[None]:
+        rewrites = rewritten(self.network) if self._device == "cpu" else nullcontext()
+        with precision(self._device, self._bfloat16, graphs), rewrites:
+            yield
+
     @torch.no_grad()
     def _run_frozen(self, images: Tensor) -> Tensor:
         training = [layer for layer in self.network.modules() if layer.training]
         for layer in training:
             layer.training = False
-        with precision(self._device, self._bfloat16):
+        with self._running():
             outputs = run_stages(self._stages[: self.frozen], self._normalise(images))
         for layer in training:
             layer.training = True
