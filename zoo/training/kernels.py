@@ -9,6 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from zoo.training.linear import linear_by_onednn, linear_with_fused_bias
+from zoo.training.small_maps import small_map_convolution
+
 MOST_ATTENTION_PAIRS = 512**2
 """Past this, the memory that flash attention saves matters more."""
 
@@ -23,13 +26,28 @@ class QuickerKernels(TorchFunctionMode):
     def __init__(self, bfloat16: bool) -> None:
         super().__init__()
         self._swaps: dict[Any, Callable[..., Tensor | None]] = (
-            {F.scaled_dot_product_attention: _plain_attention} if bfloat16 else {F.linear: _linear_by_onednn}
+            {
+                F.scaled_dot_product_attention: _plain_attention,
+                F.conv2d: small_map_convolution,
+                F.linear: linear_with_fused_bias,
+            }
+            if bfloat16
+            else {F.linear: linear_by_onednn}
         )
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         swap, kwargs = self._swaps.get(function), kwargs or {}
-        result = swap(*args, **kwargs) if swap else None
+        result = swap(*args, **kwargs) if swap and not _may_run_again() else None
         return function(*args, **kwargs) if result is None else result
+
+
+def _may_run_again() -> bool:
+    """Checkpointing repeats a forward pass without our swaps, and expects the same tensors to be saved."""
+    try:
+        with torch.autograd.graph.disable_saved_tensors_hooks(""):
+            return False
+    except RuntimeError:
+        return True
 
 
 def _plain_attention(
@@ -46,11 +64,3 @@ def _plain_attention(
     if not is_plain or query.shape[-2] * key.shape[-2] > MOST_ATTENTION_PAIRS:
         return None
     return ((query * query.shape[-1] ** -0.5) @ key.mT).softmax(dim=-1) @ value
-
-
-def _linear_by_onednn(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor | None:
-    """A 1 x 1 convolution goes to oneDNN, and takes half the time of MKL's matrix product in float32."""
-    if input.ndim != 3 or weight.ndim != 2 or not input.numel():
-        return None
-    tokens = input.contiguous()[:, None].permute(0, 3, 1, 2)
-    return F.conv2d(tokens, weight[:, :, None, None], bias).permute(0, 2, 3, 1)[:, 0].contiguous()
