@@ -1,10 +1,13 @@
 """From a method's light spec to its class, and a hash of the code behind it."""
 
 import ast
+import gc
 import inspect
 import pkgutil
 import sys
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -21,6 +24,19 @@ SLICES = 16
 """How many of a scan's slices an image method sees, unless its `slices` setting says otherwise."""
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """While torch is imported, the garbage collector would walk its million objects again and again."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
+
+
+@collector_paused()
 def method_class(spec: MethodSpec) -> type[Method]:
     if spec.network is not None:
         from zoo.training.function_method import method_for

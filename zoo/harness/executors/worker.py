@@ -13,6 +13,7 @@ from typing import Any, get_type_hints
 from zoo.contract.errors import InputError
 from zoo.harness.executors.process import kill_descendants, output_to
 from zoo.harness.job import Failure, Job
+from zoo.harness.loading import collector_paused
 from zoo.harness.services import SERVICES
 from zoo.harness.stored import from_plain, to_plain
 from zoo.harness.trial import run_job
@@ -83,10 +84,8 @@ def _trial(job: Job, device: str, registry: Registry, channel: Channel) -> Failu
     return failure
 
 
+@collector_paused()
 def _import_torch() -> None:
-    """The collector would walk torch's million objects again and again, during the import and after it."""
-    gc.disable()
     import zoo.training.backbone_method  # noqa: F401
 
-    gc.freeze()
-    gc.enable()
+    gc.freeze()  # So that no later collection walks what was imported.
