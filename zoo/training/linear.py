@@ -25,7 +25,7 @@ def _is_on_tokens(input: Tensor, weight: Tensor) -> bool:
 
 def _convolved(tokens: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     maps = tokens.contiguous()[:, None].permute(0, 3, 1, 2)
-    return F.conv2d(maps, weight[:, :, None, None], bias).permute(0, 2, 3, 1)[:, 0].contiguous()
+    return F.conv2d(maps, weight[:, :, None, None], bias).permute(0, 2, 3, 1).squeeze(1).contiguous()
 
 
 class _Linear(torch.autograd.Function):
