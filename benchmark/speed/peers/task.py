@@ -117,10 +117,12 @@ def fine_tune(
     optimiser: torch.optim.Optimizer,
     loaders: tuple[Any, ...],
     smoothing: float = 0,
+    rate_by_epoch: bool = False,
 ) -> np.ndarray:
     """Train under a cosine schedule, and predict with the epoch of the best validation accuracy."""
     train, val, test = loaders
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, task.epochs * len(train))
+    rates = task.epochs * (1 if rate_by_epoch else len(train))
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, rates)
     truth, best, best_state = torch.tensor([label for _, label in task.val]), -1, {}
     for _ in range(task.epochs):
         network.train()
@@ -132,6 +134,9 @@ def fine_tune(
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
+            if not rate_by_epoch:
+                schedule.step()
+        if rate_by_epoch:
             schedule.step()
         if (correct := int((outputs(task, network, val).argmax(1) == truth).sum())) >= best:
             best, best_state = correct, copy.deepcopy(network.state_dict())

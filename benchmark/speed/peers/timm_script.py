@@ -1,4 +1,4 @@
-"""timm's loader and optimiser. The augmentation, label smoothing and four workers are `train.py`'s."""
+"""timm's loader and optimiser. Crops, schedule, label smoothing and four workers are `train.py`'s."""
 
 from functools import partial
 from typing import Any
@@ -10,6 +10,7 @@ from timm.data import create_loader
 from timm.optim import create_optimizer_v2
 
 MIRROR_ONLY = {"scale": (1.0, 1.0), "ratio": (1.0, 1.0), "color_jitter": None}
+WHOLE_IMAGE = {"crop_pct": 1.0, "crop_mode": "squash"}
 
 
 def scores(task: Task, name: str, weights: str) -> np.ndarray:
@@ -23,8 +24,6 @@ def scores(task: Task, name: str, weights: str) -> np.ndarray:
             task.batch_size,
             mean=network.pretrained_cfg["mean"],
             std=network.pretrained_cfg["std"],
-            crop_pct=1.0,
-            crop_mode="squash",
             num_workers=workers,
             persistent_workers=workers > 0,
             pin_memory=task.tuned and task.device != "cpu",
@@ -32,11 +31,17 @@ def scores(task: Task, name: str, weights: str) -> np.ndarray:
             **options,
         )
 
-    train = loader(task.train, is_training=True, **(MIRROR_ONLY if task.same else {}))
+    train = loader(
+        task.train, is_training=True, **(MIRROR_ONLY if task.same else {"interpolation": "random"})
+    )
+    as_pretrained = {key: network.pretrained_cfg[key] for key in ("crop_pct", "crop_mode", "interpolation")}
+    held_out = [
+        loader(part, **(WHOLE_IMAGE if task.same else as_pretrained)) for part in (task.val, task.test)
+    ]
     fused: dict[str, Any] = {"fused": True} if task.tuned else {}
     optimiser = create_optimizer_v2(network, "adamw", lr=task.lr, weight_decay=2e-5, **fused)
-    loaders = train, loader(task.val), loader(task.test)
-    return fine_tune(task, network, optimiser, loaders, smoothing=0 if task.same else 0.1)
+    recipe: dict[str, Any] = {} if task.same else {"smoothing": 0.1, "rate_by_epoch": True}
+    return fine_tune(task, network, optimiser, (train, *held_out), **recipe)
 
 
 if __name__ == "__main__":
