@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from measuring import PYTHON, ZOO, Options, ProcessFailedError, Table, cold_start, phantoms, say, timed
+from clocked import ProcessFailedError
+from measuring import PYTHON, ZOO, Options, Table, cold_start, phantoms, say, timed
 
 from zoo.data.phantoms import write_phantom_scans
 from zoo.storage.csv_text import read_csv, write_csv

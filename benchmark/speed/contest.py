@@ -3,17 +3,19 @@
 import json
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
+from clocked import Clocked, ProcessFailedError, in_turns
 from measuring import (
     PYTHON,
     ZOO,
     Options,
-    ProcessFailedError,
     Table,
     backbone_of,
     cold_start,
@@ -69,6 +71,10 @@ class Outcome:
     trained: str = ""
 
 
+Entry = tuple[Clocked, Callable[[float], Outcome]]
+"""A process that has not started, and what reads its outcome, given its seconds."""
+
+
 def split(name: str, path: Path, limit: int | None, scratch: Path) -> Data:
     """Let `zoo audit` write the split that our runs will make again. It is off the peers' clocks."""
     arguments = (path, *(["--limit", limit] if limit else []))
@@ -93,10 +99,9 @@ def hold(work: Work, peers: Sequence[str], seeds: int, options: Options, scratch
     header = "Seconds", "Time / ours", "Accuracy", "AU-ROC"
     table = Table("Run", "Seed", *header)
     for seed in range(seeds):
-        for name in list(outcomes):
+        for name, (process, outcome) in _finished(list(outcomes), work, seed, options, scratch):
             try:
-                run = _run_peer if name in PEERS else _run_us
-                outcomes[name].append(run(name, work, seed, options, scratch))
+                outcomes[name].append(outcome(process.seconds()))
             except ProcessFailedError as error:
                 if name == US:
                     raise
@@ -113,6 +118,21 @@ def hold(work: Work, peers: Sequence[str], seeds: int, options: Options, scratch
     return means
 
 
+def _finished(
+    names: Sequence[str], work: Work, seed: int, options: Options, scratch: Path
+) -> Iterator[tuple[str, Entry]]:
+    for group in [names] if options.turn else [[name] for name in names]:
+        with ExitStack() as stack:
+            entries = {
+                name: stack.enter_context(
+                    (_peer if name in PEERS else _us)(name, work, seed, options, scratch)
+                )
+                for name in group
+            }
+            in_turns([process for process, _ in entries.values()], options.turn)
+            yield from entries.items()
+
+
 def _mean(runs: Sequence[Outcome]) -> Outcome:
     seconds, accuracy, auroc = (
         fmean(getattr(run, key) for run in runs) for key in ("seconds", "accuracy", "auroc")
@@ -125,7 +145,8 @@ def _cells(outcome: Outcome, ours: Outcome) -> tuple[str, ...]:
     return f"{outcome.seconds:.1f}", f"{ratio:.2f}", f"{100 * outcome.accuracy:.1f}", f"{outcome.auroc:.3f}"
 
 
-def _run_us(name: str, work: Work, seed: int, options: Options, scratch: Path) -> Outcome:
+@contextmanager
+def _us(name: str, work: Work, seed: int, options: Options, scratch: Path) -> Iterator[Entry]:
     command = [*ZOO, "bench", *work.data.arguments, "--seed", seed, "--device", options.device]
     command += [f"--method={network}" for network in work.networks]
     command += [f"--set=size={options.size}"] if options.small else []
@@ -133,12 +154,18 @@ def _run_us(name: str, work: Work, seed: int, options: Options, scratch: Path) -
         changes = f"epochs={work.epochs}", f"batch_size={work.batch_size}", "augment=flip", "optimiser=adamw"
         command += ["--recipe=paper", "--set=schedule=cosine", *(f"--set={change}" for change in changes)]
     command += work.more_of_us.get(name, ())
-    with cold_start(scratch, work.networks) as (home, out):
-        seconds = timed([*command, "--out", out], home).seconds
-        if read_csv(out / "private" / "splits.csv") != read_csv(work.data.splits):
-            raise RuntimeError("This run's split is not the one that the peers get.")
-        rows = json.loads((out / "results.json").read_text("utf-8"))["rows"]
-        records = [json.loads(file.read_text("utf-8")) for file in out.glob("private/trials/*/*/record.json")]
+    with (
+        cold_start(scratch, work.networks) as (home, out),
+        closing(Clocked([*command, "--out", out], home)) as process,
+    ):
+        yield process, partial(_our_outcome, work, out)
+
+
+def _our_outcome(work: Work, out: Path, seconds: float) -> Outcome:
+    if read_csv(out / "private" / "splits.csv") != read_csv(work.data.splits):
+        raise RuntimeError("This run's split is not the one that the peers get.")
+    rows = json.loads((out / "results.json").read_text("utf-8"))["rows"]
+    records = [json.loads(file.read_text("utf-8")) for file in out.glob("private/trials/*/*/record.json")]
     metrics = [row["metrics"] for row in rows if row["name"] in work.networks]
     accuracy, auroc = (fmean(each[key]["value"] for each in metrics) for key in ("accuracy", "auroc"))
     record = next(record for record in records if record["method"] == work.networks[0])
@@ -151,9 +178,8 @@ def _run_us(name: str, work: Work, seed: int, options: Options, scratch: Path) -
     return Outcome(seconds, accuracy, auroc, trained)
 
 
-def _run_peer(name: str, work: Work, seed: int, options: Options, scratch: Path) -> Outcome:
-    from sklearn.metrics import roc_auc_score
-
+@contextmanager
+def _peer(name: str, work: Work, seed: int, options: Options, scratch: Path) -> Iterator[Entry]:
     library, _, plain = name.partition("-")
     samples = read_csv(work.data.splits)
     classes = sorted({sample["label"] for sample in samples})
@@ -181,11 +207,15 @@ def _run_peer(name: str, work: Work, seed: int, options: Options, scratch: Path)
         "tuned": not plain,
         "workers": workers if options.workers is None else options.workers,
     }
-    with cold_start(scratch) as (home, out):
+    script = Path(__file__).with_name("peers") / f"{library}_script.py"
+    with cold_start(scratch) as (home, out), closing(Clocked([*PYTHON, script], home, out)) as process:
         (out / "task.json").write_text(json.dumps(task), "utf-8")
-        script = Path(__file__).with_name("peers") / f"{library}_script.py"
-        seconds = timed([*PYTHON, script], home, out).seconds
-        scores = np.load(out / "scores.npy")
-    labels = np.array([label for _, label in parts["test"]])
+        yield process, partial(_peer_outcome, np.array([label for _, label in parts["test"]]), out)
+
+
+def _peer_outcome(labels: np.ndarray, out: Path, seconds: float) -> Outcome:
+    from sklearn.metrics import roc_auc_score
+
+    scores = np.load(out / "scores.npy")
     auroc = fmean(roc_auc_score(labels == index, each[:, index]) for each in scores for index in set(labels))
     return Outcome(seconds, float((scores.argmax(axis=2) == labels).mean()), auroc)

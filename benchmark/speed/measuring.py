@@ -1,18 +1,14 @@
-"""What the cases share: their options, timing a whole process, and tables that print as they grow."""
+"""What the cases share: their options, cold starts, and tables that print as they grow."""
 
-import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import threading
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
+from clocked import Clocked
 
 from zoo.data.phantoms import write_phantoms
 from zoo.registry.discovery import discover
@@ -37,6 +33,7 @@ class Options:
     samples: int | None
     workers: int | None
     compressed: bool
+    turn: float | None
 
     @property
     def size(self) -> int:
@@ -48,10 +45,6 @@ class Timing:
     seconds: float
     gigabytes: float
     """The peak of all its processes together, without pages mapped from files. 0 if it was not watched."""
-
-
-class ProcessFailedError(Exception):
-    pass
 
 
 def say(paragraph: str) -> None:
@@ -71,30 +64,12 @@ class Table:
 def timed(
     command: Sequence[object], home: Path, folder: Path | None = None, watch_memory: bool = False
 ) -> Timing:
-    """From the start of the process to its end. Nothing is downloaded on the clock."""
-    environment = {**os.environ, "ZOO_HOME": str(home), "HF_HUB_OFFLINE": "1"}
-    held, start = [0], time.perf_counter()
-    with tempfile.TemporaryFile() as log:
-        process = subprocess.Popen(
-            list(map(str, command)), stdout=log, stderr=log, env=environment, cwd=folder
-        )
-        if watch_memory:
-            threading.Thread(target=_watch_memory, args=(process, held), daemon=True).start()
-        status, seconds = process.wait(), time.perf_counter() - start
-        if status:
-            log.seek(0)
-            output = log.read().decode(errors="replace")[-3000:]
-            raise ProcessFailedError(f"{' '.join(map(str, command))} ended with {status}:\n{output}")
-    return Timing(seconds, max(held) / 1e9)
-
-
-def _watch_memory(process: "subprocess.Popen[bytes]", held: list[int]) -> None:
-    while process.returncode is None:
-        with suppress(psutil.Error):
-            root = psutil.Process(process.pid)
-            memories = [each.memory_info() for each in (root, *root.children(recursive=True))]
-            held.append(sum(memory.rss - getattr(memory, "shared", 0) for memory in memories))
-        time.sleep(0.1)
+    """From the start of the process to its end."""
+    held = [0]
+    with closing(Clocked(command, home, folder)) as process:
+        while not process.advance(0.1 if watch_memory else None, pause=False):
+            held.append(process.memory())
+        return Timing(process.seconds(), max(held) / 1e9)
 
 
 def backbone_of(network: str) -> str:

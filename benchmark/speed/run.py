@@ -46,6 +46,7 @@ def parse() -> tuple[list[str], Options]:
     add("--samples", type=int, metavar="N", help="fewer samples; for `growth` and `commands`, the larger set")
     add("--workers", type=int, metavar="N", help="the tuned peers' loader processes")
     add("--compressed", action="store_true", help="`full-size` on lossless JPEG")
+    add("--turn", type=float, metavar="SECONDS", help="pause each run after so long, and let the next go on")
     given = vars(parser.parse_args())
     chosen, options = given.pop("cases") or list(CASES), Options(**given)
     if unknown := {*chosen} - {*CASES} | {*(options.peers or ())} - {*PEERS, "none"}:
@@ -53,6 +54,8 @@ def parse() -> tuple[list[str], Options]:
     on_real_data = {"result", "same-work", *(["gpu"] if options.device != "cpu" else [])}
     if on_real_data & {*chosen} and not (options.data or options.small):
         parser.error("these cases need --data DIR, or --small")
+    if options.turn is not None and (options.turn <= 0 or options.device != "cpu"):
+        parser.error("--turn must be above 0, and is for the CPU: a GPU works on while its process is paused")
     return chosen, options
 
 
