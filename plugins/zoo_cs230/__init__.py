@@ -32,7 +32,7 @@ def zoo_methods() -> list[zoo.MethodSpec]:
             summary=summary,
             family="cs230",
             paper="Maniyar, Karra and Subramanian, Predicting COVID-19 in Chest X-Ray Images",
-            settings={"model": model},
+            settings={"model": model, "size": 256},
             recipes={"paper": {**PAPER, "epochs": epochs}, "fast": FAST},
             outputs=("scores", "heatmaps"),
             gmacs=gmacs,

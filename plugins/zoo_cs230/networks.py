@@ -84,7 +84,7 @@ MODELS: dict[str, Callable[[int, int], list[nn.Module]]] = {
 
 
 class CS230(zoo.NetworkMethod):
-    defaults: ClassVar = {**zoo.NetworkMethod.defaults, "size": 256, "model": "c", "weights": "default"}
+    defaults: ClassVar = {**zoo.NetworkMethod.defaults, "model": "c", "weights": "default"}
     choices: ClassVar = {**zoo.NetworkMethod.choices, "model": tuple(MODELS)}
 
     def build(self, weights: Path | None) -> nn.Module:

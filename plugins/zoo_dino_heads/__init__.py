@@ -23,6 +23,7 @@ def zoo_methods() -> list[zoo.MethodSpec]:
             "dino-heads",
             method="zoo_dino_heads.method:DinoHeads",
             summary="DINOv2-S with an image head and, where regions exist, a patch head",
+            settings={"size": 196},
             recipes={"fast": FAST, "scratch": {"lr": 3e-4, "clip": 1.0}},
             outputs=("scores", "heatmaps"),
             gmacs=6.1,

@@ -3,7 +3,7 @@ import pytest
 from tests.api.bench.builders import TOYS
 from zoo import InputError
 from zoo.harness.plan import fit_to_data, sizes_of
-from zoo.harness.rows import requested_rows, resolve_rows
+from zoo.harness.rows import likely_sizes, requested_rows, resolve_rows
 from zoo.harness.suite import Suite
 from zoo.registry.discovery import discover
 
@@ -31,6 +31,24 @@ def test_a_setting_for_a_row_beats_one_for_its_method_and_controls_take_neither(
     suite = Suite(methods=methods, set={"v1.5.size": 10, "ridge.size": 11, "size": 12})
     sizes = {row.name: row.settings["size"] for row in resolve_rows(suite, registry)}
     assert [sizes[name] for name in ("v1.5", "ridge", "stiff", "control-border")] == [10, 11, 12, 32]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"recipe": "paper"},
+        {"set": {"?weights": "None"}},
+        {"set": {"size": "112"}},
+    ],
+)
+def test_each_built_in_size_is_known_before_its_code_loads(options):
+    """Otherwise the files that were decoded ahead would be decoded again."""
+    registry = discover()
+    everything = Suite(methods=["all"], **options)
+    for row in resolve_rows(everything, registry):
+        suite = everything.model_copy(update={"methods": Suite(methods=[row.method]).methods})
+        assert likely_sizes(suite, registry) == sizes_of([row]) | {32}, row.name
 
 
 @pytest.mark.parametrize("multilabel", [False, True])

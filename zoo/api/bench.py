@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from zoo.api.announce import announce, describe_data
+from zoo.api.head_start import decode_ahead
 from zoo.api.intake import Intake, Preparer, read_intake
 from zoo.api.running import run_and_publish
 from zoo.api.session import open_suite
@@ -58,7 +60,8 @@ def bench(
 
         if not dry_run:
             import_for_report()  # The worker is still importing torch, so this costs no time.
-        rows = executor.ask(resolve_rows, chosen)
+        head_start = partial(decode_ahead, chosen, registry, intake.dataset)
+        rows = executor.ask(resolve_rows, chosen, None if dry_run else head_start)
         rows = fit_to_data(rows, registry, intake.may_have_regions, intake.dataset.multilabel)
         machine = executor.ask(find_machine, chosen.device)
         watcher.say(*announce(chosen, intake, rows, registry, machine, command))

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from zoo.contract.errors import InputError, suggestion
 from zoo.contract.method import Method
-from zoo.contract.spec import MethodSpec, Setting
+from zoo.contract.spec import MethodSpec, Setting, Settings
 from zoo.harness.loading import code_digest, method_class, recipe_settings
-from zoo.harness.settings import OPTIONAL, check_settings, meant_for, typed, weights_source
+from zoo.harness.settings import OPTIONAL, SIZES, check_settings, meant_for, typed, weights_source
 from zoo.harness.suite import RowRequest, Suite
 from zoo.registry.discovery import Registry
 
@@ -90,13 +90,26 @@ def requested_rows(suite: Suite, registry: Registry) -> list[RowRequest]:
     return rows
 
 
+def likely_sizes(suite: Suite, registry: Registry) -> set[int]:
+    """A guess that imports no method's code, and so misses a size that only its class states."""
+    sizes = set()
+    for request in requested_rows(suite, registry):
+        spec = registry.find(request.method).spec
+        chosen = request.resolved | _wanted(request, suite, spec, {"size": 0, "weights": ""})
+        recipe = _recipe(request, suite, spec)
+        if recipe == "fast" and "scratch" in spec.recipes and chosen.get("weights") == "none":
+            recipe = "scratch"
+        sizes.add((recipe_settings(spec, Method, recipe) | chosen)["size"])  # type: ignore[type-abstract]
+    return {int(size) for size in sizes if size in SIZES}
+
+
 def _resolve(request: RowRequest, suite: Suite, registry: Registry) -> PlannedRow:
     entry = registry.find(request.method)
-    spec, recipe = entry.spec, request.recipe or suite.recipe
+    spec = entry.spec
     row = PlannedRow(
         request.name or request.method,
         request.method,
-        recipe="fast" if spec.recipes and recipe not in spec.recipes else recipe,
+        recipe=_recipe(request, suite, spec),
         seed=suite.seed if request.seed is None else request.seed,
         seeds=1 if spec.control else request.seeds or suite.seeds,
     )
@@ -123,11 +136,10 @@ def _resolve(request: RowRequest, suite: Suite, registry: Registry) -> PlannedRo
 def _with_choices(
     row: PlannedRow, request: RowRequest, suite: Suite, spec: MethodSpec, kind: type[Method]
 ) -> PlannedRow:
-    """`row` comes with its recipe's settings. The suite's go on top, then the row's own, then `--set`."""
+    """`row` comes with its recipe's settings."""
     known, names = row.settings, (row.name, row.method)
     overrides = meant_for(suite.overrides, names, known, spec.control)
-    wanted = meant_for(suite.set, names, known, spec.control) | request.set | overrides
-    wanted = {key: typed(key, value, known[key]) for key, value in wanted.items()}
+    wanted = _wanted(request, suite, spec, known)
     tuned = {key: values for key, values in request.tune.items() if key not in overrides}
     tuned |= meant_for(suite.tune, names, known, spec.control)
     grid = {
@@ -158,6 +170,19 @@ def _with_choices(
         if key not in grid and (value != base.get(key) or ("weights" in grid and key in wanted))
     }
     return replace(row, settings=base | chosen, changes=changes, grid=grid, candidates=tuple(candidates))
+
+
+def _wanted(request: RowRequest, suite: Suite, spec: MethodSpec, known: Settings) -> dict[str, Setting]:
+    """The user's values for the `known` settings: the suite's, then the row's own, then `--set`."""
+    names = request.name or request.method, request.method
+    shared, overrides = (meant_for(each, names, known, spec.control) for each in (suite.set, suite.overrides))
+    wanted = shared | request.set | overrides
+    return {key: typed(key, value, known[key]) for key, value in wanted.items() if key in known}
+
+
+def _recipe(request: RowRequest, suite: Suite, spec: MethodSpec) -> str:
+    recipe = request.recipe or suite.recipe
+    return "fast" if spec.recipes and recipe not in spec.recipes else recipe
 
 
 def _fallback(method: str, request: RowRequest, suite: Suite, registry: Registry) -> PlannedRow:

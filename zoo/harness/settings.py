@@ -13,7 +13,7 @@ from zoo.contract.spec import Setting
 OPTIONAL = "?"
 """Marks a key that no row need have: `-m` may have left out the methods that the file meant it for."""
 
-SMALLEST_SIZE, LARGEST_SIZE = 8, 2048
+SIZES = range(8, 2049)
 WEIGHT_FILES = (".safetensors", ".pt", ".pth", ".bin", ".ckpt", ".npz")
 
 T = TypeVar("T")
@@ -62,8 +62,8 @@ def with_weight_files(settings: Mapping[str, Any], change: Callable[[Path], str]
 
 
 def check_settings(kind: type[Method], settings: Mapping[str, Any]) -> None:
-    if not SMALLEST_SIZE <= settings["size"] <= LARGEST_SIZE:
-        raise InputError(f"size must be from {SMALLEST_SIZE} to {LARGEST_SIZE}, not {settings['size']}.")
+    if settings["size"] not in SIZES:
+        raise InputError(f"size must be from {SIZES[0]} to {SIZES[-1]}, not {settings['size']}.")
     if settings.get("slices", 1) < 1:
         raise InputError("slices must be 1 or more.")
     kind.check(settings)

@@ -13,6 +13,7 @@ from zoo.contract.progress import silent
 from zoo.harness.executors import local
 from zoo.harness.executors.local import LocalExecutor
 from zoo.harness.rows import resolve_rows
+from zoo.harness.services import find_machine
 from zoo.harness.stored import write_json
 from zoo.harness.suite import Suite
 from zoo.registry.discovery import Registry
@@ -48,6 +49,17 @@ def has_ended(pid):
     with suppress(psutil.NoSuchProcess):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     return True
+
+
+def test_spare_work_learns_that_the_answer_has_come(executor):
+    told = []
+
+    def meanwhile(has_come):
+        wait_for(has_come)
+        told.append(True)
+
+    assert executor.ask(find_machine, "cpu", meanwhile).devices == ("cpu",)
+    assert told
 
 
 @posix_only

@@ -10,6 +10,8 @@ from zoo.registry.discovery import Registry
 
 Argument = TypeVar("Argument")
 Answer = TypeVar("Answer")
+SpareWork = Callable[[Callable[[], bool]], None]
+"""Done only while another process works out an answer. It is given a way to ask if that has come."""
 
 
 class Executor:
@@ -18,7 +20,12 @@ class Executor:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
 
-    def ask(self, service: Callable[[Argument, Registry], Answer], argument: Argument) -> Answer:
+    def ask(
+        self,
+        service: Callable[[Argument, Registry], Answer],
+        argument: Argument,
+        meanwhile: SpareWork | None = None,
+    ) -> Answer:
         return service(argument, self._registry)
 
     def run(

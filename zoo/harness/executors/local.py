@@ -18,7 +18,7 @@ import psutil
 
 from zoo.contract.errors import InputError
 from zoo.contract.progress import Progress
-from zoo.harness.executors.inline import Answer, Argument, Executor
+from zoo.harness.executors.inline import Answer, Argument, Executor, SpareWork
 from zoo.harness.executors.process import KEEP_FREED_MEMORY, kill_descendants, record_failure
 from zoo.harness.job import Failure, Job
 from zoo.harness.stored import from_plain, to_plain
@@ -105,9 +105,16 @@ class LocalExecutor(Executor):
         """Let the first worker import torch while the command is still reading the data."""
         self._worker(0).send("warm_up", None)
 
-    def ask(self, service: Callable[[Argument, Registry], Answer], argument: Argument) -> Answer:
+    def ask(
+        self,
+        service: Callable[[Argument, Registry], Answer],
+        argument: Argument,
+        meanwhile: SpareWork | None = None,
+    ) -> Answer:
         worker = self._worker(0)
         worker.send(service.__name__, to_plain(argument))
+        if meanwhile:
+            meanwhile(lambda: not self._inbox.empty() or bool(worker.death()))
         message = self._next_message([worker])
         if message.kind == "death":
             raise InputError(

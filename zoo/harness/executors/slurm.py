@@ -15,7 +15,7 @@ from zoo.contract.errors import InputError
 from zoo.contract.progress import Progress
 from zoo.harness.executors import cluster
 from zoo.harness.executors.cluster import Entry, Ticket
-from zoo.harness.executors.inline import Answer, Argument, Executor
+from zoo.harness.executors.inline import Answer, Argument, Executor, SpareWork
 from zoo.harness.executors.node import Order, Report, report_file
 from zoo.harness.executors.process import record_failure
 from zoo.harness.job import Failure, Job
@@ -64,7 +64,12 @@ class SlurmExecutor(Executor):
         self._suite, self._options = suite, cluster.sbatch_options(suite.slurm)
         self._folder = zoo_home() / "slurm"
 
-    def ask(self, service: Callable[[Argument, Registry], Answer], argument: Argument) -> Answer:
+    def ask(
+        self,
+        service: Callable[[Argument, Registry], Answer],
+        argument: Argument,
+        meanwhile: SpareWork | None = None,
+    ) -> Answer:
         """Planning and downloads happen here, where there is a network. Each node finds its own device."""
         if service is not find_machine:
             return super().ask(service, argument)
