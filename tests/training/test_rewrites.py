@@ -1,12 +1,15 @@
 """The rearranged networks against timm's own."""
 
 from contextlib import nullcontext
+from functools import partial
 
 import pytest
 import torch
-from timm.models import DenseNet, VisionTransformer
+from timm.models import DenseNet, ResNet, VisionTransformer
 from timm.models.deit import VisionTransformerDistilled
+from timm.models.resnet import BasicBlock, Bottleneck
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 from torch.utils.flop_counter import FlopCounterMode
 
 from zoo.training.divided import Divided
@@ -19,6 +22,16 @@ def vit(kind=VisionTransformer, **options):
 
 def densenet(**options):
     return DenseNet(growth_rate=4, block_config=(3, 2), **options)
+
+
+def resnet(block=Bottleneck, **options):
+    """With statistics of its own, as after training."""
+    network = ResNet(block, (1, 2, 1, 1), channels=(16, 16, 16, 16), **options)
+    for layer in network.modules():
+        if isinstance(layer, nn.BatchNorm2d):
+            layer.running_mean.normal_()
+            layer.running_var.uniform_(5, 20)
+    return network
 
 
 def outcome(network, context):
@@ -61,6 +74,48 @@ def test_a_vit_is_unchanged(options):
 @pytest.mark.parametrize("options", [{}, {"proj_drop_rate": 0.3}, {"memory_efficient": True}])
 def test_a_densenet_is_unchanged(options):
     assert_unchanged(lambda: densenet(**options))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"block": BasicBlock},
+        {"stem_type": "deep", "avg_down": True},
+        {"cardinality": 2, "base_width": 16},
+        {"output_stride": 8},
+        {"block_args": {"attn_layer": "se"}},
+        {"norm_layer": "groupnorm1"},
+    ],
+)
+@pytest.mark.parametrize("training", [False, True])
+def test_a_resnet_with_frozen_filters_is_unchanged(options, training):
+    def network():
+        made = resnet(**options).train(training)
+        for layer in made.modules():
+            if isinstance(layer, nn.Conv2d):
+                layer.requires_grad_(False)
+        return made
+
+    assert_unchanged(network)
+
+
+def test_a_frozen_resnet_stage_may_checkpoint_its_activations():
+    def network():
+        made = resnet().eval()
+        made.layer2.requires_grad_(False)
+        made.layer2.forward = partial(checkpoint, made.layer2.forward, use_reentrant=False)
+        return made
+
+    assert_unchanged(network)
+
+
+def test_a_resnet_that_predicts_runs_a_batch_norm_only_where_it_is_watched():
+    network = resnet().eval()
+    network.layer1[0].conv2.register_forward_hook(lambda *_: None)
+    with torch.no_grad(), rewritten(network), torch.profiler.profile() as profile:
+        network(torch.rand(1, 3, 32, 32))
+    assert [event.name for event in profile.events()].count("aten::batch_norm") == 1
 
 
 def test_a_vit_that_checkpoints_its_activations_is_unchanged():

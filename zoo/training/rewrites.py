@@ -9,8 +9,12 @@ import torch
 import torch.nn.functional as F
 from timm.layers import Attention, Mlp
 from timm.models.densenet import DenseBlock, DenseLayer, DenseNet
+from timm.models.resnet import BasicBlock, Bottleneck, ResNet
 from timm.models.vision_transformer import Block, VisionTransformer
 from torch import Tensor, nn
+
+MOST_FOLDED_WEIGHTS = 300_000
+"""Larger filters work on small maps, so scaling the filter would cost more than normalising the map."""
 
 
 class _Rewrite(NamedTuple):
@@ -38,6 +42,12 @@ def _rewrites(network: Any) -> Iterator[_Rewrite]:
         for block in network.features:
             if type(block) is DenseBlock and all(type(layer) is DenseLayer for layer in block.values()):
                 yield _Rewrite(block, _growing_dense_block, [block, *block.values()])
+    elif type(network) is ResNet:
+        for convolution, norm, *callers in _normalised_convolutions(network):
+            if _can_fold(convolution, norm):
+                affected = [convolution, norm, *callers]
+                yield _Rewrite(convolution, partial(_folded_convolution, norm), affected)
+                yield _Rewrite(norm, lambda _, maps: maps, affected)
     elif _reads_only_its_class_token(network) and _is_plain(last := network.blocks[-1]):
         yield _Rewrite(last, _class_token_block, [network, network.blocks, *last.modules(), network.norm])
 
@@ -56,6 +66,38 @@ def _growing_dense_block(block: Any, maps: Tensor) -> Tensor:
         new = layer.conv2(layer.norm2(layer.conv1(layer.norm1(maps))))
         maps = torch.cat([maps, F.dropout(new, layer.drop_rate, layer.training)], dim=1)
     return maps
+
+
+def _normalised_convolutions(network: ResNet) -> Iterator[tuple[Any, ...]]:
+    """Each convolution, the norm that its output goes straight into, and the modules that call them."""
+    yield network.conv1, network.bn1, network
+    for stage in (each for each in network.children() if type(each) is nn.Sequential):
+        for block in (each for each in stage if type(each) in (BasicBlock, Bottleneck)):
+            layers, callers = dict(block.named_children()), (network, stage, block)
+            yield from ((layers.get(f"conv{n}"), layers.get(f"bn{n}"), *callers) for n in (1, 2, 3))
+            if type(shortcut := layers.get("downsample")) is nn.Sequential and len(shortcut) > 1:
+                yield shortcut[-2], shortcut[-1], shortcut, *callers
+
+
+def _can_fold(convolution: Any, norm: Any) -> bool:
+    return (
+        type(norm) is nn.BatchNorm2d
+        and not norm.training
+        and norm.affine
+        and norm.track_running_stats
+        and type(convolution) is nn.Conv2d
+        and convolution.bias is None
+        and convolution.padding_mode == "zeros"
+        and convolution.weight.numel() <= MOST_FOLDED_WEIGHTS
+        and not (convolution.weight.requires_grad and torch.is_grad_enabled())
+    )
+
+
+def _folded_convolution(norm: Any, layer: Any, maps: Tensor) -> Tensor:
+    """With fixed statistics, a batch norm only scales each filter and adds a bias."""
+    scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+    weight, bias = layer.weight * scale.view(-1, 1, 1, 1), norm.bias - norm.running_mean * scale
+    return F.conv2d(maps, weight, bias, layer.stride, layer.padding, layer.dilation, layer.groups)
 
 
 def _reads_only_its_class_token(network: Any) -> bool:
