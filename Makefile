@@ -1,25 +1,30 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALLED := .venv/.installed
 
 .PHONY: bench test test-slow lint
 
-bench: $(INSTALLED)
+bench: .venv/.product
 	$(BIN)/zoo bench
 
-test: $(INSTALLED)
+test: .venv/.tools
 	$(BIN)/pytest
 
-test-slow: $(INSTALLED)
+test-slow: .venv/.tools
 	$(BIN)/pytest -m slow
 
-lint: $(INSTALLED)
+lint: .venv/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(INSTALLED): pyproject.toml
+$(BIN)/pip:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev]'
+
+.venv/.product: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
 	touch $@
+
+.venv/.tools: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@ .venv/.product

@@ -1,9 +1,8 @@
 from .api.audit import audit as audit
 from .api.bench import bench as bench
-from .api.check import check as check
 from .api.leaderboard import leaderboard as leaderboard
-from .api.predict import load_model as load_model
 from .api.submit import submit as submit
+from .authoring.check import check as check
 from .contract.class_names import is_healthy as is_healthy
 from .contract.errors import InputError as InputError
 from .contract.examples import UNKNOWN as UNKNOWN
@@ -33,6 +32,7 @@ from .data.reading.scans import stack_slices as stack_slices
 from .data.reading.tables import Table as Table
 from .data.reading.tables import read_names as read_names
 from .data.reading.tables import read_table as read_table
+from .models.predict import load_model as load_model
 from .registry.hooks import hookimpl as hookimpl
 from .training.augment import affine_matrices as affine_matrices
 from .training.backbone_method import BackboneMethod as BackboneMethod

@@ -13,7 +13,7 @@ from measuring import Options, Table
 from PIL import Image, ImageOps
 
 from zoo import Sample
-from zoo.data.cache import Prepared, prepare
+from zoo.data.cache import CachedPixels, prepare
 from zoo.data.copies import Copies, find_copies
 from zoo.data.phantoms import write_phantoms
 
@@ -32,7 +32,7 @@ def write_images(folder: Path, count: int) -> tuple[list[Path], int]:
     return originals + copies, planted
 
 
-def measure(prepared: Prepared) -> tuple[Copies, float, float]:
+def measure(prepared: CachedPixels) -> tuple[Copies, float, float]:
     """The copies, the seconds, and the peak resident gigabytes, which include the mapped pixels."""
     process = psutil.Process()
     resident = [process.memory_info().rss]

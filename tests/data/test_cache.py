@@ -16,7 +16,7 @@ import zoo
 from tests.data.pixels.files import ct_slice, cut_in_half, dicom, noise, picture, quarter_turn
 from zoo import Box, Regions, Sample
 from zoo.data import cache
-from zoo.data.cache import Prepared, cache_bytes, prepare
+from zoo.data.cache import CachedPixels, cache_bytes, prepare
 from zoo.data.pixels import stocking
 
 SCRIPT = """
@@ -67,11 +67,11 @@ def decoded(monkeypatch):
 def test_a_worker_needs_only_the_folder(samples, tmp_path):
     folder = prepare(samples, [16]).folder
     shutil.rmtree(tmp_path / "data")
-    prepared = Prepared.open(folder)
+    prepared = CachedPixels(folder)
     assert_array_equal(prepared.inputs(16).images(), squares(6))
     assert prepared.inputs(cache.AUDIT_SIZE).images().shape == (6, 128, 128)
     assert not prepared.inputs(16).scan(0).flags.writeable
-    first = {name: column[0] for name, column in prepared.facts.items()}
+    first = {name: column[0] for name, column in prepared.file_properties.items()}
     assert first == {"width": "16", "height": "16", "container": "PNG", "mode": "L", "slices": "1"}
 
 

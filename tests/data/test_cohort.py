@@ -60,7 +60,7 @@ def test_an_audit_sees_data_that_is_too_small_to_split(tmp_path):
     data = write_data(tmp_path, [chest(0), chest(1)])
     with pytest.raises(InputError, match="Too few patients"):
         assemble(*data, SplitOptions())
-    assert "Too few patients" in assemble(*data, SplitOptions(), must_split=False).obstacle
+    assert "Too few patients" in assemble(*data, SplitOptions(), must_split=False).why_unsplit
 
 
 def test_the_pool_loses_held_out_images_and_patients(cohort, tmp_path):

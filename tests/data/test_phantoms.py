@@ -56,7 +56,7 @@ def test_the_border_is_no_shortcut_and_no_image_is_a_copy(radiographs):
         cv=GroupKFold(3),
     )
     assert accuracies.mean() < 0.43
-    assert all(len(set(column)) == 1 for column in prepared.facts.values())
+    assert all(len(set(column)) == 1 for column in prepared.file_properties.values())
     assert len(find_copies(prepared)) == 0
 
 

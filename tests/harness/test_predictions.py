@@ -5,7 +5,7 @@ from zoo import Prediction, RegionSet, Task
 from zoo.contract.errors import ContractError
 from zoo.harness.guards import checked
 from zoo.harness.predictions import load_parts, save_parts
-from zoo.harness.records import Part, Truth
+from zoo.harness.records import GroundTruth, SplitPredictions
 
 EVEN = np.full((3, 2), 0.5)
 
@@ -33,9 +33,13 @@ def test_a_broken_prediction_is_refused(returned, message):
 def test_predictions_come_back_exactly_whatever_the_names(tmp_path, multilabel):
     classes, ids = ("a|b", "=é", '"q",\n'), np.array(["=1.png", "../é.png", "'x|y.png", "-1"])
     decisions = np.array([[1, 1, 0], [0, 0, 0], [1, 0, 1]] if multilabel else np.eye(3), bool)
-    truth = Truth("t", classes, multilabel, ids, np.arange(4), np.zeros((4, 3)), RegionSet.unannotated(4))
+    truth = GroundTruth(
+        "t", classes, multilabel, ids, np.arange(4), np.zeros((4, 3)), RegionSet.unannotated(4)
+    )
     scores = np.random.default_rng(0).normal(size=(3, 3))
-    save_parts(tmp_path, truth, {"test": Part(np.array([0, 2, 3]), Prediction(scores, False, decisions))})
+    save_parts(
+        tmp_path, truth, {"test": SplitPredictions(np.array([0, 2, 3]), Prediction(scores, False, decisions))}
+    )
     part = load_parts(tmp_path, truth)["test"]
     assert part.indices.tolist() == [0, 2, 3] and not part.prediction.probabilities
     assert (part.prediction.scores == scores).all() and (part.prediction.decisions == decisions).all()

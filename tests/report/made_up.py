@@ -7,7 +7,7 @@ import numpy as np
 from zoo.contract.examples import UNKNOWN, Prediction
 from zoo.contract.method import Cost, Epoch
 from zoo.contract.regions import RegionSet
-from zoo.harness.records import Part, Row, Run, TrialResult, Truth
+from zoo.harness.records import GroundTruth, Row, Run, SplitPredictions, TrialResult
 
 MARKER = "PRIVATE7731"
 
@@ -31,7 +31,7 @@ def make_truth(
         "sex": np.array(["F", "M"])[groups // 5 % 2],
         "who": np.array([f"{MARKER}-{g}" for g in groups]),
     }
-    return Truth(name, tuple(classes), multilabel, ids, groups, labels, regions, columns)
+    return GroundTruth(name, tuple(classes), multilabel, ids, groups, labels, regions, columns)
 
 
 def make_roles(truth, folds=1):
@@ -49,7 +49,7 @@ def predict(truth, indices, skill, random, outputs=("scores", "decisions"), prob
     if "heatmaps" in outputs:
         maps = skill * truth.regions.take(indices).patches(7) + random.normal(size=(len(indices), 7, 7))
     scores = (chances if probabilities else logits) if "scores" in outputs else None
-    return Part(
+    return SplitPredictions(
         indices, Prediction(scores, probabilities, decisions if "decisions" in outputs else None, maps)
     )
 

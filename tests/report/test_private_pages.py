@@ -9,7 +9,7 @@ from zoo import Box, Inputs, Prediction, Regions, RegionSet, SetAside
 from zoo.data.cache import prepare
 from zoo.data.cohort import assemble
 from zoo.data.splits import SplitOptions
-from zoo.harness.records import Part, Row, Run, TrialResult, Truth
+from zoo.harness.records import GroundTruth, Row, Run, SplitPredictions, TrialResult
 from zoo.report.audit import write_audit
 from zoo.report.gallery import write_gallery
 from zoo.report.overlay import TILE, overlay
@@ -80,9 +80,9 @@ def gallery(folder, labels, predictions, multilabel=False):
     count = len(labels)
     indices = np.arange(count)
     ids, regions = np.array([f"id{number}" for number in indices]), RegionSet.unannotated(count)
-    truth = Truth("data", ("a", "b"), multilabel, ids, indices, np.array(labels, np.int8), regions)
+    truth = GroundTruth("data", ("a", "b"), multilabel, ids, indices, np.array(labels, np.int8), regions)
     rows = [
-        Row(name, name, "ok", trials=(TrialResult(1, 0, Part(indices, prediction), None),))
+        Row(name, name, "ok", trials=(TrialResult(1, 0, SplitPredictions(indices, prediction), None),))
         for name, prediction in predictions.items()
     ]
     run = Run(truth, np.full((1, count), "test"), (*rows, Row("broken", "broken", "failed")))

@@ -58,7 +58,7 @@ def audit(
         watcher.say(*cohort.notes)
         folder, identity = locate_folder(chosen, intake, cohort)
 
-        if cohort.obstacle:
+        if cohort.why_unsplit:
             claim_folder(folder.path)
             folder.mark_private()
             findings = (*intake.warnings, *data_findings(cohort))

@@ -10,7 +10,7 @@ from zoo.contract.errors import InputError
 from zoo.contract.examples import UNKNOWN
 from zoo.contract.progress import Progress
 from zoo.contract.samples import Dataset, Source
-from zoo.data.cache import Prepared, prepare
+from zoo.data.cache import CachedPixels, prepare
 from zoo.data.cohort import Cohort, assemble, assemble_external, usable_pool
 from zoo.data.phantoms import write_phantoms
 from zoo.data.reading import check_usable, limit, read_data, read_unlabelled
@@ -43,7 +43,7 @@ class Intake:
 
 @dataclass(frozen=True)
 class Pool:
-    prepared: Prepared
+    prepared: CachedPixels
     usable: np.ndarray
     """(folds, pool samples) bool."""
 
@@ -130,7 +130,7 @@ class Preparer:
         )
         return PreparedExternal(theirs, External(truth, tuple(matches), tuple(notes)))
 
-    def _prepare(self, dataset: Dataset, sizes: Iterable[int]) -> Prepared:
+    def _prepare(self, dataset: Dataset, sizes: Iterable[int]) -> CachedPixels:
         window, skip = self._suite.window, self._suite.skips_unreadable()
         return prepare(dataset.samples, sizes, window=window, skip_unreadable=skip, progress=self._progress)
 

@@ -11,7 +11,7 @@ from zoo.contract.examples import Prediction
 from zoo.data.reading.tables import Table, read_table
 from zoo.data.reading.words import class_key
 from zoo.harness.predictions import label_names
-from zoo.harness.records import Part, Truth
+from zoo.harness.records import GroundTruth, SplitPredictions
 from zoo.storage.csv_text import unguard
 
 ROLES = ("val", "test")
@@ -20,13 +20,13 @@ _ROUNDING = 0.005
 """Of a probability that was saved with two decimals."""
 
 
-def read_submission(file: Path, truth: Truth, roles: np.ndarray) -> list[dict[str, Part]]:
+def read_submission(file: Path, truth: GroundTruth, roles: np.ndarray) -> list[dict[str, SplitPredictions]]:
     """For each fold, its test part and perhaps its validation part, by role."""
     table = read_table(file, ["id", "fold", "role", "predicted", *(f"p:{name}" for name in truth.classes)])
     table, samples, folds = _placed(table, truth, roles)
     prediction = _prediction(table, truth)
     has_val = (roles[folds, samples] == "val").any()
-    parts: list[dict[str, Part]] = [{} for _ in roles]
+    parts: list[dict[str, SplitPredictions]] = [{} for _ in roles]
     for fold, fold_roles in enumerate(roles):
         for role in ROLES if has_val else ("test",):
             rows = np.flatnonzero((folds == fold) & (fold_roles[samples] == role))
@@ -37,11 +37,11 @@ def read_submission(file: Path, truth: Truth, roles: np.ndarray) -> list[dict[st
                     f"{file} lacks {len(missing):,} {role} sample(s) of fold {fold + 1}:"
                     f"{listing(missing)}\n{mend}"
                 )
-            parts[fold][role] = Part(wanted, prediction.take(rows[np.argsort(samples[rows])]))
+            parts[fold][role] = SplitPredictions(wanted, prediction.take(rows[np.argsort(samples[rows])]))
     return parts
 
 
-def _placed(table: Table, truth: Truth, roles: np.ndarray) -> tuple[Table, np.ndarray, np.ndarray]:
+def _placed(table: Table, truth: GroundTruth, roles: np.ndarray) -> tuple[Table, np.ndarray, np.ndarray]:
     """The rows that are scored, with each one's sample and fold (from 0)."""
     ids = truth.ids.tolist()
     position = {_id_key(name): at for at, name in enumerate(ids)} | {name: at for at, name in enumerate(ids)}
@@ -90,7 +90,7 @@ def _fold(cell: str, count: int) -> int:
     return int(number) - 1
 
 
-def _prediction(table: Table, truth: Truth) -> Prediction:
+def _prediction(table: Table, truth: GroundTruth) -> Prediction:
     scores, decisions = _scores(table, truth), None
     if table.has("predicted") and any(table.column("predicted")):
         decisions = np.array(table.parse("predicted", lambda cell: _decision(unguard(cell), truth)))
@@ -105,7 +105,7 @@ def _prediction(table: Table, truth: Truth) -> Prediction:
     return Prediction(scores, _within_unit(scores) and (truth.multilabel or sums_to_one), decisions)
 
 
-def _scores(table: Table, truth: Truth) -> np.ndarray | None:
+def _scores(table: Table, truth: GroundTruth) -> np.ndarray | None:
     columns: dict[int, np.ndarray] = {}
     for title in table.header:
         prefix, colon, name = title.partition(":")
@@ -143,7 +143,7 @@ def _number(cell: str) -> float:
     return number / 100 if cell.endswith("%") else number
 
 
-def _decision(cell: str, truth: Truth) -> np.ndarray:
+def _decision(cell: str, truth: GroundTruth) -> np.ndarray:
     decision = np.zeros(len(truth.classes), bool)
     for name in label_names(cell, truth.multilabel):
         if not truth.multilabel or name in truth.classes or class_key(name) != class_key("No Finding"):
@@ -151,7 +151,7 @@ def _decision(cell: str, truth: Truth) -> np.ndarray:
     return decision
 
 
-def _class_index(name: str, truth: Truth) -> int:
+def _class_index(name: str, truth: GroundTruth) -> int:
     if name in truth.classes:
         return truth.classes.index(name)
     alike = [index for index, own in enumerate(truth.classes) if class_key(own) == class_key(name)]

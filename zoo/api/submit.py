@@ -12,7 +12,7 @@ from zoo.harness.folder import RunFolder, StoredRow, TrialLink
 from zoo.harness.job import RECORD_FILE, Record
 from zoo.harness.model import decided
 from zoo.harness.predictions import save_parts
-from zoo.harness.records import Part, Truth
+from zoo.harness.records import GroundTruth, SplitPredictions
 from zoo.harness.stored import write_json
 from zoo.report.results import Results
 from zoo.scoring.thresholds import best_f1_thresholds
@@ -40,7 +40,9 @@ def submit(run: str | Path, file: str | Path, name: str) -> Results:
     return Publisher(folder).write(final=True)
 
 
-def _decided(parts: Mapping[str, Part], truth: Truth, file: Path) -> tuple[dict[str, Part], tuple[str, ...]]:
+def _decided(
+    parts: Mapping[str, SplitPredictions], truth: GroundTruth, file: Path
+) -> tuple[dict[str, SplitPredictions], tuple[str, ...]]:
     """The parts with decisions, and what the board should say of those. Test labels never choose them."""
     test, val = parts["test"].prediction, parts.get("val")
     thresholds: tuple[float, ...] | None = None
@@ -61,6 +63,8 @@ def _decided(parts: Mapping[str, Part], truth: Truth, file: Path) -> tuple[dict[
     }, notes
 
 
-def _store(truth: Truth, parts: Mapping[str, Part], notes: tuple[str, ...], draft: Path) -> None:
+def _store(
+    truth: GroundTruth, parts: Mapping[str, SplitPredictions], notes: tuple[str, ...], draft: Path
+) -> None:
     save_parts(draft, truth, parts)
     write_json(draft / RECORD_FILE, Record(METHOD, notes=notes))

@@ -1,8 +1,6 @@
 """The `zoo` command. Each command imports its work only when it runs, so that `--help` is instant."""
 
-import atexit
 import errno
-import gc
 import io
 import sys
 
@@ -36,7 +34,6 @@ for command in (
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # Or Python would collect torch's million objects as it ends.
     if isinstance(sys.stdout, io.TextIOWrapper):  # A class's name may be more than its encoding can hold.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

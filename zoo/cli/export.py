@@ -13,7 +13,7 @@ def export(
     plugins: o.Plugins = None,
 ) -> None:
     """Write a model as ONNX, with its normalisation inside and its class names in the metadata."""
-    from zoo.api.export import export_onnx
+    from zoo.models.export import export_onnx
 
     export_onnx(model, file, plugins or [])
     show(f"Wrote {file}")

@@ -9,7 +9,7 @@ from zoo.cli.show import show
 
 def new(name: Annotated[str, typer.Argument(help="The method's name, such as my-net.")]) -> None:
     """Start a plugin package that installs, passes its test and shows on the board as it is."""
-    from zoo.api.new import new_plugin
+    from zoo.authoring.new import new_plugin
 
     folder = shlex.quote(f"./{new_plugin(name, Path())}")
     show(

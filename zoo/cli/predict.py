@@ -25,7 +25,7 @@ def predict(
     device: o.Device = None,
 ) -> None:
     """Predict with a saved model. Research software, not a medical device."""
-    from zoo.api.predicted import check_target
+    from zoo.models.predicted import check_target
     from zoo.report.card import NOT_A_DEVICE
 
     print(NOT_A_DEVICE, file=sys.stderr)

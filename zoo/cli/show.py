@@ -18,7 +18,7 @@ def show(*parts: RenderableType) -> None:
         console.print(printable(str(part)) if is_text else part, soft_wrap=is_text)
 
 
-def show_board(results: "Results") -> None:
+def show_board(results: Results) -> None:
     from zoo.report.terminal import summary_table
 
     assert results.folder is not None

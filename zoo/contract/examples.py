@@ -83,10 +83,10 @@ class Examples:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def take(self, indices: np.ndarray) -> "Examples":
+    def take(self, indices: np.ndarray) -> Examples:
         return Examples(self.inputs.take(indices), self.labels[indices], self.regions.take(indices))
 
-    def slices(self, indices: np.ndarray, positions: np.ndarray) -> "Examples":
+    def slices(self, indices: np.ndarray, positions: np.ndarray) -> Examples:
         """As `Inputs.slices`; each slice has its scan's labels."""
         return replace(self.take(indices), inputs=self.inputs.slices(indices, positions))
 

@@ -40,7 +40,7 @@ _FACTS = ("width", "height", "container", "mode", "slices")
 
 
 @dataclass(frozen=True)
-class Prepared:
+class CachedPixels:
     """The readable samples' pixels and regions. Every array is aligned with `kept`."""
 
     folder: Path
@@ -64,7 +64,7 @@ class Prepared:
         return self._load("key")
 
     @cached_property
-    def facts(self) -> Mapping[str, np.ndarray]:
+    def file_properties(self) -> Mapping[str, np.ndarray]:
         """What the files say of themselves, as text."""
         return {name: self._load(name).astype(str) for name in _FACTS}
 
@@ -89,7 +89,7 @@ def prepare(
     skip_unreadable: bool = False,
     progress: Progress = silent,
     home: Path | None = None,
-) -> Prepared:
+) -> CachedPixels:
     """Decode whatever the cache in `home`, by default `ZOO_HOME`, does not yet hold at these sizes."""
     root = (home or zoo_home()).absolute() / "pixels" / VERSION
     shelves = [Shelf(root / "images", size) for size in sorted({AUDIT_SIZE, *map(int, sizes)})]
@@ -120,7 +120,7 @@ def _prepare(
     window: Window,
     skip_unreadable: bool,
     progress: Progress,
-) -> Prepared:
+) -> CachedPixels:
     files = [sample.files for sample in samples]
     stamps = stamp_files(files, str(window))
     (root / "sets").mkdir(parents=True, exist_ok=True)
@@ -167,7 +167,7 @@ def _prepare(
         f"Left out as unreadable: {len(unreadable):,} of {len(samples):,} samples.": unreadable,
         f"The regions of {unused:,} scan(s) are not used: only images have regions.": unused,
     }
-    return Prepared(folder, unreadable, tuple(note for note, applies in notes.items() if applies))
+    return CachedPixels(folder, unreadable, tuple(note for note, applies in notes.items() if applies))
 
 
 def _mask_shelf(root: Path) -> Shelf:

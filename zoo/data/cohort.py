@@ -9,7 +9,7 @@ from zoo.contract.errors import InputError
 from zoo.contract.examples import UNKNOWN
 from zoo.contract.progress import Progress, silent
 from zoo.contract.samples import Dataset, Sample
-from zoo.data.cache import Prepared
+from zoo.data.cache import CachedPixels
 from zoo.data.copies import Copies, find_copies, find_copies_between
 from zoo.data.grouping import equal_pairs, join
 from zoo.data.splits import ROLE, CannotSplit, Population, Split, SplitOptions, split
@@ -24,7 +24,7 @@ class Cohort:
     """Every array has a row for each of `dataset.samples`, as has `prepared`."""
 
     dataset: Dataset
-    prepared: Prepared
+    prepared: CachedPixels
     labels: np.ndarray
     """(samples, classes) int8: 1, 0 or `UNKNOWN`."""
     patients: np.ndarray
@@ -35,7 +35,7 @@ class Cohort:
     """The samples' columns and the files' facts, as text; empty where unknown."""
     copies: Copies
     split: Split
-    obstacle: str = ""
+    why_unsplit: str = ""
     """Why the data could not be split, when `assemble` was told to go on regardless."""
 
     @property
@@ -74,7 +74,7 @@ class Cohort:
 
 def assemble(
     dataset: Dataset,
-    prepared: Prepared,
+    prepared: CachedPixels,
     options: SplitOptions,
     progress: Progress = silent,
     *,
@@ -95,14 +95,14 @@ def assemble(
     except CannotSplit as error:
         if must_split:
             raise
-        return replace(cohort, obstacle=str(error))
+        return replace(cohort, why_unsplit=str(error))
     if options.group_copies and len(cohort.copies):
         note = f"Pairs of exact or near copies found: {len(cohort.copies):,}. None straddles the split."
         made = replace(made, notes=(*made.notes, note))
     return replace(cohort, split=made)
 
 
-def usable_pool(cohort: Cohort, pool: Dataset, prepared: Prepared) -> np.ndarray:
+def usable_pool(cohort: Cohort, pool: Dataset, prepared: CachedPixels) -> np.ndarray:
     """(folds, readable pool samples) bool: which share no image or patient with the fold's held-out data."""
     ours, across = len(cohort.groups), find_copies_between(cohort.prepared, prepared)
     patients = np.concatenate([cohort.patients, _patients(_readable(pool, prepared).samples)])
@@ -117,7 +117,7 @@ def usable_pool(cohort: Cohort, pool: Dataset, prepared: Prepared) -> np.ndarray
     return np.array([~np.isin(groups[ours:], groups[:ours][fold]) for fold in held_out])
 
 
-def assemble_external(cohort: Cohort, dataset: Dataset, prepared: Prepared) -> Cohort:
+def assemble_external(cohort: Cohort, dataset: Dataset, prepared: CachedPixels) -> Cohort:
     """Another hospital's data: all of it is test data, but for copies of what the models have seen."""
     external = _unsplit(dataset, prepared, True, silent)
     across = find_copies_between(cohort.prepared, prepared)
@@ -144,7 +144,7 @@ def assemble_external(cohort: Cohort, dataset: Dataset, prepared: Prepared) -> C
     return replace(external, split=Split(roles[None], np.where(leaks, "test", ""), name, tuple(notes)))
 
 
-def _unsplit(dataset: Dataset, prepared: Prepared, group_copies: bool, progress: Progress) -> Cohort:
+def _unsplit(dataset: Dataset, prepared: CachedPixels, group_copies: bool, progress: Progress) -> Cohort:
     dataset = _readable(dataset, prepared)
     samples, count = dataset.samples, len(dataset.samples)
     patients, copies = _patients(samples), find_copies(prepared, progress)
@@ -156,12 +156,12 @@ def _unsplit(dataset: Dataset, prepared: Prepared, group_copies: bool, progress:
         name: np.array([sample.columns.get(name, "")[:LONGEST_CELL] for sample in samples])
         for name in sorted({name for sample in samples for name in sample.columns})
     }
-    columns.update(prepared.facts)
+    columns.update(prepared.file_properties)
     no_split = Split(np.full((1, count), "excluded", ROLE), np.full(count, "", ROLE), "")
     return Cohort(dataset, prepared, _label_matrix(dataset), patients, groups, columns, copies, no_split)
 
 
-def _readable(dataset: Dataset, prepared: Prepared) -> Dataset:
+def _readable(dataset: Dataset, prepared: CachedPixels) -> Dataset:
     samples = tuple(dataset.samples[index] for index in prepared.kept)
     return replace(dataset, samples=samples, set_aside=dataset.set_aside + prepared.unreadable)
 

@@ -12,7 +12,7 @@ from zoo.contract.errors import InputError
 from zoo.contract.spec import Setting
 from zoo.harness.job import MODEL_FOLDER, RECORD_FILE, Record, external_folder
 from zoo.harness.predictions import label_cell, load_parts
-from zoo.harness.records import BoardOptions, External, Row, Run, TrialResult, Truth
+from zoo.harness.records import BoardOptions, External, GroundTruth, Row, Run, TrialResult
 from zoo.harness.settings import with_weight_files
 from zoo.harness.stored import FORMAT, read_json, write_json
 from zoo.harness.truth import load_truth, save_truth
@@ -101,7 +101,7 @@ class RunFolder:
         self._loaded: dict[str, tuple[StoredRow, Row]] = {}
 
     @classmethod
-    def open(cls, path: Path) -> "RunFolder":
+    def open(cls, path: Path) -> RunFolder:
         if not (path / "private" / "run.json").is_file():
             raise InputError(
                 f"{path} is not a run: it has no private/run.json. Give the folder that `zoo bench` wrote."
@@ -113,7 +113,7 @@ class RunFolder:
         return read_json(self.private / "run.json", RunInfo)
 
     @cached_property
-    def truth(self) -> Truth:
+    def truth(self) -> GroundTruth:
         return load_truth(self.truth_file)
 
     @cached_property
@@ -147,7 +147,7 @@ class RunFolder:
         write_text(self.private / ".gitignore", "*\n")
         write_text(self.private / "README.txt", PRIVATE_NOTICE)
 
-    def save_data(self, truth: Truth, roles: np.ndarray) -> None:
+    def save_data(self, truth: GroundTruth, roles: np.ndarray) -> None:
         self.mark_private()
         save_truth(self.truth_file, truth)
         labels = [label_cell(row, truth.classes, truth.multilabel) for row in truth.labels]

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from zoo.contract.examples import Prediction
-from zoo.harness.records import Part, Truth
+from zoo.harness.records import GroundTruth, SplitPredictions
 from zoo.harness.stored import read_json, write_json
 from zoo.storage.csv_text import read_csv, write_csv
 
@@ -50,7 +50,7 @@ def prediction_table(
     return ["predicted", *(f"p:{name}" for name in classes)], rows
 
 
-def save_parts(folder: Path, truth: Truth, parts: Mapping[str, Part]) -> None:
+def save_parts(folder: Path, truth: GroundTruth, parts: Mapping[str, SplitPredictions]) -> None:
     """`parts` goes by role."""
     rows: list[list[object]] = []
     for role, part in parts.items():
@@ -67,7 +67,7 @@ def save_parts(folder: Path, truth: Truth, parts: Mapping[str, Part]) -> None:
     )
 
 
-def load_parts(folder: Path, truth: Truth) -> dict[str, Part]:
+def load_parts(folder: Path, truth: GroundTruth) -> dict[str, SplitPredictions]:
     rows, kinds = read_csv(folder / TABLE), read_json(folder / KINDS, _Kinds)
     prediction = Prediction(
         probabilities=kinds.probabilities, heatmap_probabilities=kinds.heatmap_probabilities
@@ -84,4 +84,4 @@ def load_parts(folder: Path, truth: Truth) -> dict[str, Part]:
     position = {name: index for index, name in enumerate(truth.ids.tolist())}
     indices, roles = np.array([position[row["id"]] for row in rows]), np.array([row["role"] for row in rows])
     lines = {role: np.flatnonzero(roles == role) for role in set(roles.tolist())}
-    return {role: Part(indices[own], prediction.take(own)) for role, own in lines.items()}
+    return {role: SplitPredictions(indices[own], prediction.take(own)) for role, own in lines.items()}

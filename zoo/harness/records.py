@@ -17,7 +17,7 @@ PATCH_AUPR = "patch AU-PR"
 
 
 @dataclass(frozen=True)
-class Truth:
+class GroundTruth:
     """One data set, as scoring needs it. Ids, groups and columns are private."""
 
     name: str
@@ -34,7 +34,7 @@ class Truth:
 
 
 @dataclass(frozen=True)
-class Part:
+class SplitPredictions:
     """Predictions for the samples at `indices` of a truth, ascending. Scores come with decisions."""
 
     indices: np.ndarray
@@ -46,10 +46,10 @@ class TrialResult:
     fold: int
     """From 1."""
     seed: int
-    test: Part
-    val: Part | None
+    test: SplitPredictions
+    val: SplitPredictions | None
     """Only submitted predictions may lack it."""
-    external: Mapping[str, Part] = field(default_factory=dict)
+    external: Mapping[str, SplitPredictions] = field(default_factory=dict)
     seconds: float | None = None
     """Of training."""
     latency: float | None = None
@@ -60,6 +60,13 @@ class TrialResult:
     hardware: str = ""
     tuned: Mapping[str, Setting] = field(default_factory=dict)
     """What `--tune` chose for this fold."""
+    threshold: float | None = None
+    """With two classes: the positive class's score from which it was called. `None` if the decisions are
+    the method's own, or were stored by a release that took the highest score."""
+    threshold_rule: str = ""
+    """How `threshold` was chosen, in words."""
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """Of Python and the libraries that it was trained with."""
 
 
 @dataclass(frozen=True)
@@ -86,13 +93,19 @@ class Row:
     """How many of the grid's trials failed, over all folds."""
     trials: tuple[TrialResult, ...] = ()
     """When `ok`: every fold of the run for each of the row's seeds. Otherwise empty."""
+    other_code: str = ""
+    """If it was not trained by the same code as the run's newest row: what differs, in words."""
+    trains_on_regions: bool = False
+    """Whether it was given boxes or lesion masks to learn from."""
+    attempts: int = 1
+    """How many different results have stood under this name: each was a look at the test set."""
 
 
 @dataclass(frozen=True)
 class External:
     """Another hospital's data. Its truth has the run's classes; those that it lacks are not `shared`."""
 
-    truth: Truth
+    truth: GroundTruth
     shared: tuple[str, ...]
     notes: tuple[str, ...] = ()
     """Unmatched classes, and copies removed."""
@@ -107,11 +120,15 @@ class BoardOptions:
     against: str | None = None
     by: tuple[str, ...] = ()
     grid: int = 14
+    threshold: str = "youden"
+    """The rule that chooses a two-class threshold on validation data."""
+    score_by: str = "sample"
+    """What is scored: each "sample", or each "study" or "patient" as one."""
 
 
 @dataclass(frozen=True)
 class Run:
-    truth: Truth
+    truth: GroundTruth
     roles: np.ndarray
     """(folds, samples) of "train", "val", "test" or "excluded"."""
     rows: tuple[Row, ...]

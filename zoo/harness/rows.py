@@ -55,7 +55,7 @@ class PlannedRow:
     """Why it cannot start."""
     skipped: str = ""
     """Why it does not suit the data."""
-    fallback: "PlannedRow | None" = None
+    fallback: PlannedRow | None = None
 
     @property
     def weights_in_words(self) -> str:

@@ -19,7 +19,7 @@ WEIGHT_FILES = (".safetensors", ".pt", ".pth", ".bin", ".ckpt", ".npz")
 T = TypeVar("T")
 
 
-def meant_for(
+def meant_for[T](
     table: Mapping[str, T], names: tuple[str, ...], known: Mapping[str, Any], control: bool
 ) -> dict[str, T]:
     """The entries for a row with these `names`; the first name counts most. Controls must be named."""

@@ -31,7 +31,7 @@ def write_json(file: Path, value: Any) -> None:
     write_text(file, json.dumps(to_plain(value), indent=1, ensure_ascii=False) + "\n")
 
 
-def read_json(file: Path, kind: type[T]) -> T:
+def read_json[T](file: Path, kind: type[T]) -> T:
     try:
         plain = json.loads(file.read_text("utf-8"))
         if plain.get("format", FORMAT) > FORMAT:

@@ -171,7 +171,7 @@ class Suite(BaseModel):
         return tomli_w.dumps(without_empties(table))
 
 
-def _optional(table: Mapping[str, T]) -> dict[str, T]:
+def _optional[T](table: Mapping[str, T]) -> dict[str, T]:
     return {OPTIONAL + key.removeprefix(OPTIONAL): value for key, value in table.items()}
 
 

@@ -21,7 +21,7 @@ from zoo.contract.errors import ContractError
 from zoo.contract.examples import Examples, Inputs, Task
 from zoo.contract.method import Context, Cost
 from zoo.contract.progress import Progress
-from zoo.data.cache import Prepared
+from zoo.data.cache import CachedPixels
 from zoo.harness.job import (
     FAILURE_FILE,
     MODEL_FOLDER,
@@ -34,7 +34,7 @@ from zoo.harness.job import (
 )
 from zoo.harness.model import Model, ModelInfo
 from zoo.harness.predictions import save_parts
-from zoo.harness.records import Part, Truth
+from zoo.harness.records import GroundTruth, SplitPredictions
 from zoo.harness.stored import write_json
 from zoo.harness.truth import load_truth
 from zoo.registry.discovery import Registry
@@ -74,39 +74,39 @@ def run_job(
     return None
 
 
-def task_of(truth: Truth, train: np.ndarray) -> Task:
+def task_of(truth: GroundTruth, train: np.ndarray) -> Task:
     marked = (truth.labels[train][truth.regions.marked[train]] == 1).any(axis=0)
     lesion = [name for name, has_regions in zip(truth.classes, marked, strict=True) if has_regions]
     lesion = lesion or [name for name in truth.classes if not is_negative(name)] or list(truth.classes)
     return Task(truth.classes, truth.multilabel, tuple(lesion))
 
 
-def examples_for(model: Model, truth: Truth, prepared: Prepared) -> Examples:
+def examples_for(model: Model, truth: GroundTruth, prepared: CachedPixels) -> Examples:
     inputs = prepared.inputs(int(model.info.settings["size"]))
     return Examples(model.with_metadata(inputs, truth.columns), truth.labels, truth.regions)
 
 
 def _train(job: Job, registry: Registry, device: str, progress: Progress) -> None:
-    truth, prepared = load_truth(job.data.truth), Prepared.open(job.data.pixels)
+    truth, prepared = load_truth(job.data.truth), CachedPixels(job.data.pixels)
     with np.load(job.data.roles) as stored:
         fold = dict(stored)
     train, val, test = (np.flatnonzero(fold["roles"] == role) for role in ("train", "val", "test"))
-    scans = bool((prepared.facts["slices"] != "1").any())
+    scans = bool((prepared.file_properties["slices"] != "1").any())
     spec = registry.find(job.method).spec
     info = ModelInfo(
         job.method, job.settings, task_of(truth, train), job.window, scans, spec.keeps_training_data
     )
     model = Model(spec, info, device)
     examples = examples_for(model, truth, prepared)
-    pool = Prepared.open(job.pool).inputs(examples.inputs.size).take(fold["pool"]) if job.pool else None
+    pool = CachedPixels(job.pool).inputs(examples.inputs.size).take(fold["pool"]) if job.pool else None
     context = Context(job.seed, job.draft / "checkpoints", job.weights, pool, progress, job.scope)
     context.checkpoints.mkdir(exist_ok=True)
 
     start = context.clock()
     model.fit(examples.take(train), examples.take(val), context)
     seconds = context.clock() - start
-    parts = {"val": Part(val, model.choose_thresholds(examples.take(val)))}
-    parts["test"] = Part(test, model.predict(examples.inputs.take(test)))
+    parts = {"val": SplitPredictions(val, model.choose_thresholds(examples.take(val)))}
+    parts["test"] = SplitPredictions(test, model.predict(examples.inputs.take(test)))
     save_parts(job.draft, truth, parts)
     shutil.rmtree(job.draft / MODEL_FOLDER, ignore_errors=True)
     model.save(job.draft / MODEL_FOLDER)
@@ -129,8 +129,8 @@ def _train(job: Job, registry: Registry, device: str, progress: Progress) -> Non
 def _external(job: Job, data: StoredData, registry: Registry, device: str, draft: Path) -> None:
     model, truth = Model.open(job.folder / MODEL_FOLDER, registry, device), load_truth(data.truth)
     test = np.flatnonzero(np.load(data.roles)["roles"] == "test")
-    inputs = examples_for(model, truth, Prepared.open(data.pixels)).inputs
-    save_parts(draft, truth, {"test": Part(test, model.predict(inputs.take(test)))})
+    inputs = examples_for(model, truth, CachedPixels(data.pixels)).inputs
+    save_parts(draft, truth, {"test": SplitPredictions(test, model.predict(inputs.take(test)))})
 
 
 def _latency(model: Model, one: Inputs) -> float:

@@ -7,28 +7,28 @@ import numpy as np
 
 from zoo.contract.regions import RegionSet
 from zoo.data.cohort import Cohort
-from zoo.harness.records import Truth
+from zoo.harness.records import GroundTruth
 from zoo.storage.files import replacing
 from zoo.storage.names import digest
 
 
-def truth_of(cohort: Cohort, name: str) -> Truth:
+def truth_of(cohort: Cohort, name: str) -> GroundTruth:
     dataset = cohort.dataset
     ids = np.array([sample.id for sample in dataset.samples])
     regions = cohort.prepared.regions
-    return Truth(
+    return GroundTruth(
         name, dataset.classes, dataset.multilabel, ids, cohort.groups, cohort.labels, regions, cohort.columns
     )
 
 
-def data_digest(truth: Truth, keys: np.ndarray) -> str:
+def data_digest(truth: GroundTruth, keys: np.ndarray) -> str:
     regions = [getattr(truth.regions, field.name) for field in fields(RegionSet)]
     return digest(
         truth.classes, truth.multilabel, truth.ids.tolist(), keys, truth.labels, truth.groups, *regions
     )
 
 
-def save_truth(file: Path, truth: Truth) -> None:
+def save_truth(file: Path, truth: GroundTruth) -> None:
     arrays = {
         name: np.asarray(getattr(truth, name))
         for name in ("name", "classes", "multilabel", "ids", "groups", "labels")
@@ -40,9 +40,9 @@ def save_truth(file: Path, truth: Truth) -> None:
         np.savez_compressed(draft, allow_pickle=False, **arrays)
 
 
-def load_truth(file: Path) -> Truth:
+def load_truth(file: Path) -> GroundTruth:
     with np.load(file) as stored:
-        return Truth(
+        return GroundTruth(
             name=stored["name"].item(),
             classes=tuple(stored["classes"].tolist()),
             multilabel=stored["multilabel"].item(),

@@ -65,7 +65,7 @@ def _class_table(cohort: Cohort) -> str:
         members["*No finding*"] = ~(cohort.labels == 1).any(axis=1)
     members["**All**"] = np.ones(len(roles), bool)
     parts = {"Samples": members["**All**"]}
-    if not cohort.obstacle:
+    if not cohort.why_unsplit:
         parts |= {role.capitalize(): roles == role for role in _ROLES}
     if regions.annotated.any():
         parts |= {"Annotated": regions.annotated, "With regions": regions.marked}
@@ -174,5 +174,5 @@ def _label(cohort: Cohort, index: int) -> str:
 
 
 def _describe(cohort: Cohort, index: int) -> str:
-    role = "" if cohort.obstacle else f"; {cohort.roles[0, index]}"
+    role = "" if cohort.why_unsplit else f"; {cohort.roles[0, index]}"
     return f"{escape(cohort.dataset.samples[index].id)} ({escape(_label(cohort, index))}{role})"

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 
 
-def as_json(results: "Results") -> str:
+def as_json(results: Results) -> str:
     run = results.run
     document = {
         "format": FORMAT,
@@ -49,7 +49,7 @@ def as_json(results: "Results") -> str:
     return json.dumps(document, indent=1, ensure_ascii=False, default=asdict) + "\n"
 
 
-def flat_rows(results: "Results") -> list[dict[str, Any]]:
+def flat_rows(results: Results) -> list[dict[str, Any]]:
     """Every row has the same keys: its summary, and each metric with `_low` and `_high`."""
     rows = []
     for row in results.rows:
@@ -68,7 +68,7 @@ def flat_rows(results: "Results") -> list[dict[str, Any]]:
     return rows
 
 
-def _summary(row: "RowResult") -> dict[str, Any]:
+def _summary(row: RowResult) -> dict[str, Any]:
     record = row.record
     return {
         "name": row.name,
@@ -92,7 +92,7 @@ def _summary(row: "RowResult") -> dict[str, Any]:
     }
 
 
-def _json_row(row: "RowResult") -> dict[str, Any]:
+def _json_row(row: RowResult) -> dict[str, Any]:
     return _summary(row) | {
         "family": row.record.family,
         "changes": dict(row.record.changes),

@@ -72,7 +72,7 @@ def control_findings(controls: Mapping[str, Mapping[str, Estimate]]) -> tuple[st
 
 def data_findings(cohort: Cohort) -> tuple[str, ...]:
     """What the data and its split show without any model. Clean data gets nothing."""
-    of_split = [cohort.obstacle] if cohort.obstacle else [*_leaks(cohort), *_thin_classes(cohort)]
+    of_split = [cohort.why_unsplit] if cohort.why_unsplit else [*_leaks(cohort), *_thin_classes(cohort)]
     checks = (_conflicts, _missing_patients, _columns, _blanks)
     return (*of_split, *(finding for check in checks for finding in check(cohort)))
 

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from zoo.contract.examples import UNKNOWN, Inputs, Prediction
-from zoo.harness.records import Part, Row, Run, Truth
+from zoo.harness.records import GroundTruth, Row, Run, SplitPredictions
 from zoo.report.markdown import escape, table
 from zoo.report.overlay import TILE, overlay, write_sheet
 from zoo.report.showcase import PRIVATE_NOTICE, label_text, showcase
@@ -24,7 +24,7 @@ _ASSETS = "gallery"
 class _Error:
     confidence: float
     """Only its order matters."""
-    part: Part
+    part: SplitPredictions
     position: int
     class_number: int
     """The class that was wrongly chosen, or wrongly missed."""
@@ -41,7 +41,7 @@ def write_gallery(run: Run, inputs: Inputs, leader: str | None, private_folder: 
     return private_folder / "gallery.md"
 
 
-def _test_parts(row: Row) -> list[Part]:
+def _test_parts(row: Row) -> list[SplitPredictions]:
     """The first seed's, by fold."""
     seed = min((trial.seed for trial in row.trials), default=None)
     return [trial.test for trial in sorted(row.trials, key=lambda trial: trial.fold) if trial.seed == seed]
@@ -72,7 +72,7 @@ def _heatmaps(run: Run, inputs: Inputs, assets: Path) -> Iterator[str]:
         yield f"### {escape(name)}\n\n![Heat maps]({_ASSETS}/{file})"
 
 
-def _test_images(truth: Truth, inputs: Inputs, tested: np.ndarray) -> np.ndarray:
+def _test_images(truth: GroundTruth, inputs: Inputs, tested: np.ndarray) -> np.ndarray:
     """Mostly images with regions, then some without, where a map should stay dark."""
     marked = truth.regions.marked
 
@@ -83,7 +83,7 @@ def _test_images(truth: Truth, inputs: Inputs, tested: np.ndarray) -> np.ndarray
     return np.concatenate([with_regions, choose(tested[~marked[tested]], SHOWN - len(with_regions))])
 
 
-def _errors(truth: Truth, row: Row, inputs: Inputs, assets: Path) -> Iterator[str]:
+def _errors(truth: GroundTruth, row: Row, inputs: Inputs, assets: Path) -> Iterator[str]:
     errors = [error for part in _test_parts(row) for error in _find_errors(truth, part)]
     worst = sorted(errors, key=lambda error: -error.confidence)[:SHOWN]
     yield f"## The most confident errors of {escape(row.name)}"
@@ -96,10 +96,10 @@ def _errors(truth: Truth, row: Row, inputs: Inputs, assets: Path) -> Iterator[st
     write_sheet(assets / "errors.jpg", tiles, captions, COLUMNS)
     yield f"![Errors]({_ASSETS}/errors.jpg)"
     rows = [(number, *map(escape, _error_cells(truth, error))) for number, error in enumerate(worst, 1)]
-    yield table(("", "Sample", "Truth", "Predicted", "Score"), rows)
+    yield table(("", "Sample", "GroundTruth", "Predicted", "Score"), rows)
 
 
-def _find_errors(truth: Truth, part: Part) -> list[_Error]:
+def _find_errors(truth: GroundTruth, part: SplitPredictions) -> list[_Error]:
     decisions, labels = part.prediction.decisions, truth.labels[part.indices]
     if decisions is None:
         return []
@@ -121,7 +121,7 @@ def _confidence(prediction: Prediction, decisions: np.ndarray) -> np.ndarray:
     return np.where(decisions, 1, -1) * (prediction.scores - undecided)
 
 
-def _error_cells(truth: Truth, error: _Error) -> tuple[str, ...]:
+def _error_cells(truth: GroundTruth, error: _Error) -> tuple[str, ...]:
     index, prediction = error.part.indices[error.position], error.part.prediction
     assert prediction.decisions is not None
     score = "n/a"
@@ -133,7 +133,7 @@ def _error_cells(truth: Truth, error: _Error) -> tuple[str, ...]:
     return truth.ids[index], label_text(truth.classes, truth.labels[index]), predicted, score
 
 
-def _verdict(truth: Truth, part: Part, position: int) -> str:
+def _verdict(truth: GroundTruth, part: SplitPredictions, position: int) -> str:
     """The true label, and the predicted one where it differs."""
     actual = label_text(truth.classes, truth.labels[part.indices[position]])
     if part.prediction.decisions is None:
@@ -142,7 +142,7 @@ def _verdict(truth: Truth, part: Part, position: int) -> str:
     return actual if predicted == actual else f"{actual} as {predicted}"
 
 
-def _tile(truth: Truth, inputs: Inputs, part: Part, position: int) -> Image.Image:
+def _tile(truth: GroundTruth, inputs: Inputs, part: SplitPredictions, position: int) -> Image.Image:
     index, heatmaps = part.indices[position], part.prediction.heatmaps
     heatmap = None if heatmaps is None else heatmaps[position]
     return overlay(inputs.images(np.array([index]))[0], heatmap, truth.regions.union(index), TILE)

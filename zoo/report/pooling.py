@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from zoo.harness.records import Part, TrialResult, Truth
+from zoo.harness.records import GroundTruth, SplitPredictions, TrialResult
 from zoo.scoring.classification import SPECIFICITIES, Answers
 from zoo.scoring.localisation import flat_maps, map_threshold
 from zoo.scoring.thresholds import decide, specificity_thresholds
@@ -15,7 +15,7 @@ def by_seed(trials: Sequence[TrialResult]) -> list[list[TrialResult]]:
     return [[trial for trial in trials if trial.seed == seed] for seed in seeds]
 
 
-def answers_of(part: Part, val: Part | None, truth: Truth) -> Answers:
+def answers_of(part: SplitPredictions, val: SplitPredictions | None, truth: GroundTruth) -> Answers:
     """`val` is the same model's validation part, and `truth` is that part's."""
     prediction, at_specificity = part.prediction, {}
     if prediction.scores is not None and val is not None and val.prediction.scores is not None:
@@ -25,7 +25,7 @@ def answers_of(part: Part, val: Part | None, truth: Truth) -> Answers:
     return Answers(prediction.scores, prediction.decisions, prediction.probabilities, at_specificity)
 
 
-def pooled_answers(folds: Sequence[TrialResult], truth: Truth, tested: np.ndarray) -> Answers:
+def pooled_answers(folds: Sequence[TrialResult], truth: GroundTruth, tested: np.ndarray) -> Answers:
     """Aligned with `tested`, the samples of all the test parts."""
     indices = np.concatenate([fold.test.indices for fold in folds])
     order = np.argsort(indices)
@@ -42,7 +42,7 @@ def pooled_answers(folds: Sequence[TrialResult], truth: Truth, tested: np.ndarra
 
 
 def pooled_maps(
-    folds: Sequence[TrialResult], truth: Truth, patches: np.ndarray, grid: int
+    folds: Sequence[TrialResult], truth: GroundTruth, patches: np.ndarray, grid: int
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """The annotated test images' maps, and what they call lesion. `patches` is aligned with `truth`."""
     indices, maps, calls = [], [], []
@@ -61,7 +61,9 @@ def pooled_maps(
     return np.concatenate(maps)[order], np.concatenate(calls)[order]
 
 
-def _annotated_maps(part: Part, truth: Truth, grid: int) -> tuple[np.ndarray, np.ndarray] | None:
+def _annotated_maps(
+    part: SplitPredictions, truth: GroundTruth, grid: int
+) -> tuple[np.ndarray, np.ndarray] | None:
     if part.prediction.heatmaps is None:
         return None
     annotated = truth.regions.annotated[part.indices]

@@ -129,7 +129,7 @@ class Results:
         """The text of results.json."""
         return export.as_json(self)
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_pandas(self) -> pd.DataFrame:
         """The table in results.csv, one row for each row of the board."""
         import pandas as pd
 

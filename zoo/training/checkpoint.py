@@ -38,7 +38,7 @@ class LoopState:
             save_file(tensors, draft, metadata={"about": json.dumps(about)})
 
     @classmethod
-    def restore(cls, file: Path, network: nn.Module, optimiser: torch.optim.Optimizer) -> "LoopState":
+    def restore(cls, file: Path, network: nn.Module, optimiser: torch.optim.Optimizer) -> LoopState:
         parts: dict[str, dict[str, Tensor]] = {"best": {}}
         with safe_open(file, "pt") as stored:
             history, best_number, trained_params = json.loads(stored.metadata()["about"])

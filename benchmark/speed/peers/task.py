@@ -38,7 +38,7 @@ class Task:
     workers: int
 
     @classmethod
-    def read(cls) -> "Task":
+    def read(cls) -> Task:
         task = cls(**json.loads(Path("task.json").read_text("utf-8")))
         torch.manual_seed(task.seed)
         torch.backends.cudnn.benchmark = task.tuned

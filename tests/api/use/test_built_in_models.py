@@ -9,9 +9,9 @@ import pytest
 
 import zoo
 from tests.api.use.trained import BUILT_IN, PLUGIN, cases, scores_of, smallest, stored, train
-from zoo.api.export import export_onnx
 from zoo.data.cache import prepare
 from zoo.data.reading import read_unlabelled
+from zoo.models.export import export_onnx
 
 METHODS = [name for name, spec in BUILT_IN.items() if not spec.control]
 

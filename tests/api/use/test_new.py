@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import zoo
-from zoo.api.new import new_plugin
+from zoo.authoring.new import new_plugin
 
 ROOT = Path(__file__).parents[3]
 

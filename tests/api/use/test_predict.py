@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 import zoo
 from tests.api.use.trained import PLUGIN, scores_of, stored, train
-from zoo.api.export import export_onnx
 from zoo.cli import app
+from zoo.models.export import export_onnx
 from zoo.storage.csv_text import read_csv
 
 

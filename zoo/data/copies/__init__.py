@@ -8,7 +8,7 @@ import numpy as np
 
 from zoo.contract.examples import Inputs
 from zoo.contract.progress import Progress, silent
-from zoo.data.cache import AUDIT_SIZE, VERSION, Prepared
+from zoo.data.cache import AUDIT_SIZE, VERSION, CachedPixels
 from zoo.data.copies.search import near_copies
 from zoo.data.grouping import equal_pairs
 from zoo.storage.files import build_once, zoo_home
@@ -35,7 +35,7 @@ class Copies:
         return len(self.first)
 
 
-def find_copies(prepared: Prepared, progress: Progress = silent) -> Copies:
+def find_copies(prepared: CachedPixels, progress: Progress = silent) -> Copies:
     def search() -> Copies:
         inputs = prepared.inputs(AUDIT_SIZE)
         blank = _blank(inputs)
@@ -49,7 +49,7 @@ def find_copies(prepared: Prepared, progress: Progress = silent) -> Copies:
     return _cached(search, prepared.keys)
 
 
-def find_copies_between(ours: Prepared, theirs: Prepared, progress: Progress = silent) -> Copies:
+def find_copies_between(ours: CachedPixels, theirs: CachedPixels, progress: Progress = silent) -> Copies:
     """`first` indexes our samples; `second` and `blank` index theirs."""
 
     def search() -> Copies:
@@ -103,8 +103,10 @@ def _blank(inputs: Inputs) -> np.ndarray:
     return np.array([np.ptp(np.asarray(inputs.scan(index))) <= 1 for index in range(len(inputs))], bool)
 
 
-def _searchable(prepared: Prepared, blank: np.ndarray) -> np.ndarray:
-    sides = np.minimum(prepared.facts["width"].astype(int), prepared.facts["height"].astype(int))
+def _searchable(prepared: CachedPixels, blank: np.ndarray) -> np.ndarray:
+    sides = np.minimum(
+        prepared.file_properties["width"].astype(int), prepared.file_properties["height"].astype(int)
+    )
     return np.flatnonzero(~blank & (sides >= SMALLEST_SIDE))
 
 

@@ -22,7 +22,7 @@ def sniff(path: Path) -> Format | None:
     """`None` for anything else, and for a file that cannot be opened."""
     try:
         return format_of(path)
-    except (OSError, zlib.error):
+    except OSError, zlib.error:
         return None
 
 

@@ -38,7 +38,7 @@ def _holds_new_images(archive: Path, on_disk: dict[str, list[Path]]) -> bool:
             if stem_of(name) != name
             and not any(part.startswith("._") or is_mask_folder(part) for part in name.split("/"))
         ]
-    except (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile):
+    except OSError, EOFError, tarfile.TarError, zipfile.BadZipFile:
         # It cannot be looked into, so only a folder of its name shows that it was unpacked.
         return not archive.with_name(archive.name.partition(".")[0]).is_dir()
     return bool(images) and not any(

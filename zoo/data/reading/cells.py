@@ -76,7 +76,7 @@ def tick(cell: str) -> int | None:
         return _TICKS[text]
     try:
         return {1.0: 1, 0.0: 0, -1.0: -1}[float(text.replace(",", "."))]
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise ValueError(f"'{cell}' is not 1, 0, -1 (uncertain), yes, no or blank.") from None
 
 

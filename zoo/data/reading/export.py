@@ -36,7 +36,7 @@ class Headers:
         self._headers: dict[Path, Header] = {}
         self._volumes: set[Path] = set()
 
-    def of(self, sample: Sample) -> "Header | None":
+    def of(self, sample: Sample) -> Header | None:
         return self._headers.get(sample.files[0]) if self._headers else None
 
     def tag(self, sample: Sample, keyword: str) -> str:

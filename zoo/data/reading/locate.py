@@ -65,7 +65,7 @@ class FileIndex:
         try:
             if id == "." or not path.exists():
                 return None
-        except (OSError, ValueError):  # Text that cannot be a path, such as a very long cell.
+        except OSError, ValueError:  # Text that cannot be a path, such as a very long cell.
             return None
         if _ABSOLUTE.match(id) and path.is_relative_to(self.root):
             id = path.relative_to(self.root).as_posix()

@@ -37,7 +37,7 @@ _START = (
 
 @dataclass(frozen=True)
 class Message:
-    worker: "Worker"
+    worker: Worker
     kind: str
     """`answer`, `refusal`, `progress` or `death`."""
     content: Any

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from zoo.api.predicted import WRITER, check_parents
+from zoo.models.predicted import WRITER, check_parents
 from zoo.contract.errors import InputError, listing
 from zoo.contract.samples import Sample
 from zoo.data.pixels import read_image

@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 import numpy as np
 
-from zoo.api.check_data import CLASSES, COUNT, as_multilabel, as_scans, easy_phantoms, easy_scores
 from zoo.api.info import lone_row
 from zoo.api.session import open_suite
 from zoo.api.watcher import watching
+from zoo.authoring.check_data import CLASSES, COUNT, as_multilabel, as_scans, easy_phantoms, easy_scores
 from zoo.contract.errors import ContractError, InputError
 from zoo.contract.examples import Examples, Inputs, Prediction, Task
 from zoo.contract.method import Context

@@ -6,9 +6,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from zoo.api.heatmap_files import draw_heatmap, heatmap_files, unstretched
+from zoo.models.heatmap_files import draw_heatmap, heatmap_files, unstretched
 from zoo.api.info import lone_row
-from zoo.api.predicted import Predicted
+from zoo.models.predicted import Predicted
 from zoo.api.session import open_suite
 from zoo.api.watcher import watching
 from zoo.contract.errors import ContractError, InputError
@@ -80,7 +80,7 @@ class LoadedModel:
         samples = [dataset.samples[index] for index in prepared.kept.tolist()]
         asked = self.model.spec.metadata
         columns = {name: np.array([sample.columns.get(name, "") for sample in samples]) for name in asked}
-        inputs = self.model.with_metadata(prepared.inputs(size), {**columns, **prepared.facts})
+        inputs = self.model.with_metadata(prepared.inputs(size), {**columns, **prepared.file_properties})
         try:
             prediction = self.model.predict(inputs)
         except ContractError as error:

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from zoo.api.predict import load_model
-from zoo.api.predicted import check_parents
+from zoo.models.predict import load_model
+from zoo.models.predicted import check_parents
 from zoo.contract.errors import InputError
 from zoo.contract.examples import Inputs
 from zoo.harness.model import Model

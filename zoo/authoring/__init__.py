@@ -1,0 +1,1 @@
+"""For the author of a plugin: a package to start from, and a check of the contract."""
