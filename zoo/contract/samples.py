@@ -44,7 +44,9 @@ class Sample:
     regions: Regions | None = None
     """`None` is "not annotated"."""
     columns: Mapping[str, str] = field(default_factory=dict)
-    """Anything else that is known, such as `view`, `sex` and `source`."""
+    """Anything else that is known, such as `view`, `sex`, `age` in years, `study` and `source`."""
+    lungs: Path | None = None
+    """The data's own mask of the lungs, which is anatomy and never a target."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +97,8 @@ class Source:
     rename: Mapping[str, str] = field(default_factory=dict)
     classes: tuple[str, ...] = ()
     cap: int | Mapping[str, int] | None = None
+    label_from: str | None = None
+    """A regular expression whose first group, in a file's path, is its label."""
 
 
 @dataclass(frozen=True)
@@ -107,3 +111,5 @@ class LayoutSpec:
     read: Callable[[Path, Source], Dataset]
     """Describe the data under that root."""
     summary: str = ""
+    contains: tuple[str, ...] = ()
+    """The layouts of the data sets that this one took images from."""
