@@ -107,6 +107,25 @@ def test_keys_follow_the_pixels_alone(tmp_path):
     assert prepare([sample(same[0])], [40], home=tmp_path / "other").keys == keys[0]
 
 
+def test_source_keys_tell_slices_apart_whatever_the_window(tmp_path):
+    # Both slices are black in the mediastinum window.
+    files = [
+        ct_slice(tmp_path / "a", -900),
+        ct_slice(tmp_path / "b", -800),
+        picture(tmp_path / "c", noise(0), format="PNG"),
+    ]
+    lung, soft = (prepare(list(map(sample, files)), [], window=window) for window in ("lung", "mediastinum"))
+    assert soft.keys[0] == soft.keys[1] != lung.keys[1]
+    assert_array_equal(lung.source_keys, soft.source_keys)
+    assert len(set(soft.source_keys)) == 3 and soft.source_keys[2] == soft.keys[2]
+
+
+def test_what_dicom_says_was_imaged_is_kept(samples, tmp_path):
+    knee = dicom(tmp_path / "a", Modality="DX", BodyPartExamined="KNEE", ViewPosition="LL")
+    exams = {name: column.tolist() for name, column in prepare([sample(knee), samples[0]], []).exams.items()}
+    assert exams == {"modality": ["DX", ""], "body_part": ["KNEE", ""], "view": ["lateral", ""]}
+
+
 def test_another_home_gives_the_same_pixels_and_leaves_the_cache_empty(tmp_path, zoo_home):
     large = [sample(dicom(tmp_path / "a", noise(0, (1100, 1601)) * np.uint16(16)))]
     together = prepare(large, [32, 224, 384], home=tmp_path / "together")

@@ -23,6 +23,7 @@ from zoo.contract.regions import MASK_SIZE, RegionSet
 from zoo.contract.samples import Regions, Sample, SetAside
 from zoo.data.pixels.limits import Unreadable
 from zoo.data.pixels.placing import check_masks, unit_boxes
+from zoo.data.pixels.planes import Exam
 from zoo.data.pixels.reading import count_slices
 from zoo.data.pixels.shelf import Shelf
 from zoo.data.pixels.squares import image_squares, mask_squares
@@ -32,7 +33,7 @@ from zoo.storage.files import build_once, zoo_home
 from zoo.storage.names import digest
 
 AUDIT_SIZE = 128
-VERSION = "1"
+VERSION = "2"
 """Of decoding, resizing and the files' layout. Raise it with any change to what a file gives."""
 
 _HEADERS_FOR_ESTIMATE = 32
@@ -62,6 +63,16 @@ class CachedPixels:
     def keys(self) -> np.ndarray:
         """uint64 hashes of the full-size grey pixels."""
         return self._load("key")
+
+    @cached_property
+    def source_keys(self) -> np.ndarray:
+        """As `keys`, but the same under every CT window: where one applies, they hash the stored values."""
+        return self._load("source_key")
+
+    @cached_property
+    def exams(self) -> Mapping[str, np.ndarray]:
+        """DICOM's `modality`, `body_part` and `view`, as text; empty where a file does not say."""
+        return {name: self._load(name).astype(str) for name in Exam._fields}
 
     @cached_property
     def file_properties(self) -> Mapping[str, np.ndarray]:
@@ -197,7 +208,7 @@ def _write_set(
     marked = masks["slices"] > 0
     arrays = {
         **places,
-        **{name: images[name] for name in ("key", *_FACTS)},
+        **{name: images[name] for name in ("key", "source_key", *_FACTS, *Exam._fields)},
         "annotated": np.array([one is not None for one in regions], bool),
         "boxes": unit_boxes(names, regions, images["width"], images["height"]),
         "mask_rows": np.where(marked, marked.cumsum() - 1, -1),

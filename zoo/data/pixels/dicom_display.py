@@ -8,7 +8,7 @@ import numpy as np
 from pydicom.dataset import Dataset
 
 from zoo.data.pixels.dicom_codecs import grey_frames
-from zoo.data.pixels.dicom_headers import RADIOGRAPHS, modality_of, places_of
+from zoo.data.pixels.dicom_headers import RADIOGRAPHS, exam_of, modality_of, places_of
 from zoo.data.pixels.dicom_tags import frame_count, functional_group, load, number, text
 from zoo.data.pixels.geometry import frame_order
 from zoo.data.pixels.limits import Unreadable, check_size
@@ -26,12 +26,12 @@ def read_dicom(path: Path, window: Window) -> Iterator[Plane]:
         dataset = load(file, pixels=True)
     if not any(tag in dataset for tag in _PIXEL_TAGS):
         raise Unreadable(path, "DICOM that is cut off or has no pixels")
-    modality, places = modality_of(dataset), places_of(dataset)
-    if modality in RADIOGRAPHS and len(places) > 1:
+    exam, places = exam_of(dataset), places_of(dataset)
+    if exam.modality in RADIOGRAPHS and len(places) > 1:
         raise Unreadable(path, "several radiographs in one file", "export each as a file of its own")
     order = frame_order(places)
     for frame, values in zip(order, grey_frames(path, dataset, order), strict=True):
-        yield replace(_plane(values, dataset, frame, window), place=places[frame])
+        yield replace(_plane(values, dataset, frame, window), place=places[frame], exam=exam)
 
 
 def _plane(values: np.ndarray, dataset: Dataset, frame: int, window: Window) -> Plane:
@@ -42,7 +42,7 @@ def _plane(values: np.ndarray, dataset: Dataset, frame: int, window: Window) -> 
     rescale = _modality_curve(functional_group(dataset, frame, "PixelValueTransformationSequence"), values)
     plane = Plane(values, "DICOM", photometric, curve=rescale, padding=_padding(dataset, values))
     if _is_in_hounsfield_units(plane, dataset):
-        return replace(plane, span=window.span)
+        return replace(plane, span=window.span, windowed=True)
     inverted = photometric == "MONOCHROME1" or text(dataset, "PresentationLUTShape") == "INVERSE"
     plane = replace(plane, inverted=inverted)
     shown = _with_voi(plane, functional_group(dataset, frame, "FrameVOILUTSequence"))

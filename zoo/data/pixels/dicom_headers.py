@@ -15,6 +15,7 @@ from zoo.contract.errors import InputError, suggestion
 from zoo.data.pixels.dicom_tags import frame_count, functional_group, load, number, numbers, text
 from zoo.data.pixels.geometry import Place
 from zoo.data.pixels.limits import MAX_SLICES, Unreadable, decoding
+from zoo.data.pixels.planes import Exam
 
 LATERAL = "lateral"
 RADIOGRAPHS = frozenset({"CR", "DX", "DR", "RG", "XR", "MG"})
@@ -95,6 +96,13 @@ def modality_of(dataset: Dataset) -> str:
     return text(dataset, "Modality").upper()
 
 
+def exam_of(dataset: Dataset) -> Exam:
+    modality = modality_of(dataset)
+    return Exam(
+        modality, text(dataset, "BodyPartExamined").upper(), "" if modality == "CT" else _view(dataset)
+    )
+
+
 def places_of(dataset: Dataset) -> tuple[Place, ...]:
     places = []
     for frame in range(min(frame_count(dataset), MAX_SLICES)):
@@ -120,7 +128,7 @@ def _describe(path: Path, dataset: Dataset, has_pixels: bool) -> Header:
         path,
         patient=tags["PatientID"],
         modality=modality,
-        view="" if modality == "CT" else _view(dataset),
+        view=exam_of(dataset).view,
         sex=sex if sex in "FMO" else "",
         manufacturer=text(dataset, "Manufacturer"),
         frames=frame_count(dataset),

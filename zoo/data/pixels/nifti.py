@@ -35,8 +35,9 @@ def read_nifti(path: Path, window: Window) -> Iterator[Plane]:
     rescale = None if (slope, intercept) == (1, 0) else lambda values: values * slope + intercept
     planes = [Plane(values, "NIfTI", stored.dtype.name, curve=rescale) for values in volume]
     span = (0, 255) if stored.dtype == np.uint8 and not rescale else shared_range(planes)
+    windowed = span[0] < _AIR_IS_BELOW
     for plane in planes:
-        yield replace(plane, span=window.span if span[0] < _AIR_IS_BELOW else span)
+        yield replace(plane, span=window.span if windowed else span, windowed=windowed)
 
 
 def count_slices(path: Path) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,14 @@ Curve = Callable[[np.ndarray], np.ndarray]
 Span = tuple[float, float]
 
 _BLOCK_PIXELS = 1 << 16
+
+
+class Exam(NamedTuple):
+    """What a DICOM header says was imaged. Each is empty where the file does not say."""
+
+    modality: str = ""
+    body_part: str = ""
+    view: str = ""
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,9 @@ class Plane:
     padding: Span | None = None
     """Stored values that lie outside the picture. They are black, and no part of the range."""
     place: Place = field(default_factory=Place)
+    windowed: bool = False
+    """Whether `span` is the user's CT window."""
+    exam: Exam = field(default_factory=Exam)
 
     def value_range(self) -> Span:
         """The least and the greatest value after `curve`; (inf, -inf) if no pixel counts."""

@@ -20,10 +20,14 @@ ENTRY = np.dtype(
         ("start", "<i8"),
         ("slices", "<i8"),
         ("key", "<u8"),
+        ("source_key", "<u8"),
         ("width", "<i4"),
         ("height", "<i4"),
         ("container", "S8"),
         ("mode", "S16"),
+        ("modality", "S16"),
+        ("body_part", "S16"),
+        ("view", "S8"),
     ]
 )
 """`stamp` stands for a sample's files as they were when decoded."""
@@ -64,8 +68,9 @@ class Shelf:
                 for stamp, new in by_stamp.items():
                     pixels = new.pixels[self.size]
                     file.write(pixels.tobytes())
+                    texts = (text.encode("ascii", "replace") for text in (new.container, new.mode, *new.exam))
                     entries.append(
-                        (stamp, row, len(pixels), new.key, new.width, new.height, new.container, new.mode)
+                        (stamp, row, len(pixels), new.key, new.source_key, new.width, new.height, *texts)
                     )
                     row += len(pixels)
                 file.flush()

@@ -1,7 +1,7 @@
 """A sample's files, decoded once and stretched to squares of every size that is wanted."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from PIL import Image
 
 from zoo.contract.regions import resample
 from zoo.data.pixels.pictures import read_mask
+from zoo.data.pixels.planes import Exam
 from zoo.data.pixels.reading import read_planes
 from zoo.data.pixels.windows import Window
 
@@ -24,8 +25,10 @@ class Squares:
     width: int
     height: int
     key: int = 0
+    source_key: int = 0
     container: str = ""
     mode: str = ""
+    exam: Exam = field(default_factory=Exam)
 
     @property
     def slices(self) -> int:
@@ -33,16 +36,19 @@ class Squares:
 
 
 def image_squares(files: Sequence[Path], sizes: Sequence[int], window: Window) -> Squares:
-    content = xxhash.xxh3_64()
+    shown, source = xxhash.xxh3_64(), xxhash.xxh3_64()
     slices = []
     for plane in read_planes(files, window):
         grey = plane.to_bytes()
-        content.update(str(grey.shape).encode())
-        content.update(grey.data)
+        for content, values in ((shown, grey), (source, plane.values if plane.windowed else grey)):
+            content.update(str(values.shape).encode())
+            content.update(np.ascontiguousarray(values).data)
         slices.append(_stretch(grey, sizes))
     pixels = {size: np.stack(stack) for size, stack in zip(sizes, zip(*slices, strict=True), strict=True)}
     height, width = grey.shape
-    return Squares(pixels, width, height, content.intdigest(), plane.container, plane.mode)
+    return Squares(
+        pixels, width, height, shown.intdigest(), source.intdigest(), plane.container, plane.mode, plane.exam
+    )
 
 
 def mask_squares(files: Sequence[Path], sizes: Sequence[int]) -> Squares:
