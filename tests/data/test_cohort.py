@@ -6,7 +6,7 @@ import pytest
 from tests.data.copies.planting import chest, crop, write_data
 from zoo import InputError
 from zoo.data.cache import prepare
-from zoo.data.cohort import assemble, assemble_external, usable_pool
+from zoo.data.cohort import assemble, assemble_external, keep_roles, usable_pool
 from zoo.data.splits import SplitOptions
 
 SPLITS = ["train"] * 8 + ["val"] * 4 + ["test"] * 4
@@ -83,3 +83,20 @@ def test_an_external_set_loses_copies_of_what_models_saw(cohort, tmp_path):
 def test_an_external_set_of_nothing_but_copies_is_refused(cohort, tmp_path):
     with pytest.raises(InputError, match="--external"):
         assemble_external(cohort, *write_data(tmp_path / "other", [chest(0), cropped(1)]))
+
+
+def test_an_earlier_split_is_kept_without_its_leaks(tmp_path):
+    cohort = assemble(*write_data(tmp_path, [cropped(15), *map(chest, range(1, 16))]), SplitOptions(folds=2))
+    earlier = np.array([SPLITS, SPLITS[::-1]])
+    kept = keep_roles(cohort, earlier)
+    assert kept.roles.tolist() == [["excluded", *SPLITS[1:]], [*SPLITS[:0:-1], "excluded"]]
+    assert "held-out data: 2 samples" in kept.notes[1]
+    assert keep_roles(cohort, cohort.roles) is cohort
+
+
+@pytest.mark.parametrize("label", ["", "a"])
+def test_an_audit_sees_data_with_no_labels_or_one_class(tmp_path, label):
+    data = write_data(tmp_path, [cropped(1), *map(chest, range(1, 9))], [label] * 9)
+    cohort = assemble(*data, SplitOptions(), must_split=False)
+    assert "too few classes" in cohort.why_unsplit
+    assert cohort.conflicts.tolist() == [False]

@@ -208,3 +208,35 @@ def test_training_shares_are_nested_and_touch_nothing_else():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         split(population([0, 1] * 20), options)
+
+
+def test_each_value_of_the_held_out_column_is_a_fold():
+    groups = np.arange(300) // 2
+    groups[299] = 0
+    sites = np.repeat(["north", "East", "east ", "west"], [100, 50, 50, 100])
+    data = replace(population(np.arange(300) // 2 % 2, groups), columns={"site": sites})
+    result = split(data, SplitOptions(hold_out="Site"))
+    assert [np.flatnonzero(fold == "test").tolist() for fold in result.roles] == [
+        list(range(start, start + 100)) for start in (100, 0, 200)
+    ]
+    assert [np.flatnonzero(fold == "excluded").tolist() for fold in result.roles] == [[], [299], [0, 1]]
+    for fold in result.roles:
+        assert_groups_whole(fold, groups)
+        assert 20 <= counts(fold)[1] <= 30
+    assert "north" not in " ".join(result.notes)
+
+
+@pytest.mark.parametrize(
+    ("sites", "options", "message"),
+    [
+        (["a", "b"], SplitOptions(hold_out="sit"), "Did you mean 'site'"),
+        (["a", "b"], SplitOptions(hold_out="site", folds=5), "drop --folds"),
+        (["a", "b", ""], SplitOptions(hold_out="site"), "20 of 60 have none"),
+        (["a"], SplitOptions(hold_out="site"), "has 1"),
+        (list(map(str, range(60))), SplitOptions(hold_out="site"), "has 60"),
+        (["a", "b"], SplitOptions(hold_out="site"), "too few classes"),
+    ],
+)
+def test_a_column_that_cannot_be_held_out_is_refused(sites, options, message):
+    with pytest.raises(InputError, match=message):
+        split(replace(population([0, 1] * 30), columns={"site": np.resize(sites, 60)}), options)

@@ -12,7 +12,7 @@ from zoo.contract.samples import Dataset, Sample
 from zoo.data.cache import CachedPixels
 from zoo.data.copies import Copies, find_copies, find_copies_between
 from zoo.data.grouping import equal_pairs, join
-from zoo.data.splits import ROLE, CannotSplit, Population, Split, SplitOptions, split
+from zoo.data.splits import ROLE, CannotSplit, Population, Split, SplitOptions, find_leaks, split
 from zoo.storage.names import digest
 
 LONGEST_CELL = 200
@@ -89,6 +89,7 @@ def assemble(
         cohort.groups,
         prepared.keys,
         _given_roles(cohort),
+        cohort.columns,
     )
     try:
         made = split(population, options)
@@ -100,6 +101,28 @@ def assemble(
         note = f"Pairs of exact or near copies found: {len(cohort.copies):,}. None straddles the split."
         made = replace(made, notes=(*made.notes, note))
     return replace(cohort, split=made)
+
+
+def keep_roles(cohort: Cohort, roles: np.ndarray) -> Cohort:
+    """Take an earlier run's (folds, samples) roles, less the leaks that today's groups show in them."""
+    leaks = np.array([find_leaks(fold, cohort.groups) for fold in roles])
+    roles = np.where(leaks, "excluded", roles).astype(ROLE)
+    if np.array_equal(roles, cohort.roles):
+        return cohort
+    if not all((roles == role).any(axis=1).all() for role in ("train", "val")):
+        raise InputError(
+            "The split of the earlier run leaks so much that no training or validation data is left. "
+            "Give --out a new folder, which gets a new split."
+        )
+    notes = ["The split is the one that this run was first made with."]
+    if leaks.any():
+        notes.append(
+            f"Newly found to share a patient or an image with held-out data: {leaks.any(axis=0).sum():,} "
+            "samples. They are now left out of training and validation; rows trained earlier had them."
+        )
+    leaked_from = np.where(roles[0] == "excluded", cohort.split.leaked_from, "").astype(ROLE)
+    kept = Split(roles, leaked_from, digest(cohort.prepared.keys, roles[0]), tuple(notes))
+    return replace(cohort, split=kept, why_unsplit="")
 
 
 def usable_pool(cohort: Cohort, pool: Dataset, prepared: CachedPixels) -> np.ndarray:

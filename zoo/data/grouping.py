@@ -1,25 +1,27 @@
 """Groups of samples, and dealing them into stratified parts."""
 
-import numpy as np
+import re
 
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+_LEADING_ZEROS = re.compile(r"(?<!\d)0+(?=\d)")
 _LARGE_GROUP = 0.1
 """The share of one part above which a group is dealt early, so that small ones can even the parts out."""
 
 
 def join(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Number the groups that these links make of `count` items, in the order of their first members."""
-    parents = list(range(count))
+    links = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
+    return connected_components(links, directed=False)[1].astype(int)
 
-    def root(item: int) -> int:
-        while parents[item] != item:
-            parents[item] = parents[parents[item]]
-            item = parents[item]
-        return item
 
-    for one, other in zip(first.tolist(), second.tolist(), strict=True):
-        low, high = sorted((root(one), root(other)))
-        parents[high] = low
-    return np.unique([root(item) for item in range(count)], return_inverse=True)[1]
+def plain_ids(ids: np.ndarray) -> np.ndarray:
+    """Ids without what a spreadsheet or a typist changes: case, spaces, and the zeros that lead a number."""
+    distinct, inverse = np.unique(ids, return_inverse=True)
+    plain = [_LEADING_ZEROS.sub("", "".join(text.split()).casefold()) for text in distinct.tolist()]
+    return np.array(plain, str)[inverse]
 
 
 def equal_pairs(values: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from zoo.contract.errors import InputError, listing, suggestion
-from zoo.data.grouping import deal, group_ranks, scramble
+from zoo.data.grouping import deal, group_ranks, plain_ids, scramble
 from zoo.storage.names import digest
 
 ROLE = np.dtype("U8")
@@ -17,6 +17,9 @@ TINY_VALIDATION, TINY_VALIDATION_SHARE = 50, 0.1
 """A given validation part is tiny when it is below both this count and this share of non-test samples."""
 FEWEST_GROUPS = 3
 """One each for training, validation and test."""
+MOST_HELD_OUT_VALUES = 50
+"""Each is a fold to train, so a column of ids is refused."""
+_IGNORED = "The data's own split was ignored, so scores do not compare with published ones."
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class SplitOptions:
     train_share: Mapping[str, float] = field(default_factory=dict)
     """The share of a class's training samples to keep. A smaller share keeps a subset of a larger one."""
     group_copies: bool = True
+    hold_out: str | None = None
+    """A column, such as the site, whose every value is the test set of one fold."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,8 @@ class Population:
     """uint64 hashes of the pixels. They do the shuffling, so names and file order play no part."""
     given: np.ndarray
     """The role that the data gives, or "" where it gives none."""
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Only the one that `hold_out` names plays a part."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,10 @@ class CannotSplit(InputError):
 
 def split(population: Population, options: SplitOptions) -> Split:
     _check_options(population.classes, options)
+    if len(population.classes) < (1 if population.multilabel else 2):
+        raise CannotSplit("The data has too few classes to train on, so it was not split.")
+    if options.hold_out:
+        return _split_by_column(population, options, options.hold_out)
     keep_given = not options.resplit and np.isin(population.given, ("val", "test")).any()
     return (_keep_split if keep_given else _make_split)(population, options)
 
@@ -89,9 +100,64 @@ def _make_split(population: Population, options: SplitOptions) -> Split:
     kind = f"{count}-fold cross-validation" if options.folds > 1 else "a 70 / 10 / 20 hold-out"
     notes = [f"The split is {kind}, stratified by label, with split seed {options.seed}."]
     if (population.given != "").any() and options.resplit:
-        notes.append("The data's own split was ignored, so scores do not compare with published ones.")
+        notes.append(_IGNORED)
     name = digest(population.keys, parts, roles[0], options.seed, dict(options.train_share))
     return Split(roles, np.full(len(parts), "", ROLE), name, (*notes, *_share_notes(options)))
+
+
+def _split_by_column(population: Population, options: SplitOptions, column: str) -> Split:
+    """A group that spans two values is tested under each, and its other samples then sit that fold out."""
+    values = _values_to_hold_out(population, options, column)
+    sizes = np.bincount(values)
+    roles = np.where(values == np.arange(len(sizes))[:, None], "test", "train").astype(ROLE)
+    spanning = np.zeros(len(values), bool)
+    for fold in roles:
+        leaks = find_leaks(fold, population.groups)
+        fold[leaks] = "excluded"
+        spanning |= leaks
+        fold[_hold_out(population, options, fold == "train", "val")] = "val"
+        _reduce_training(population, options, fold)
+        _check_parts(
+            population, fold, f"Without one value of '{column}', the others must be enough to train."
+        )
+    # The values may be ids, and notes are public.
+    notes = [
+        f"Each of the {len(sizes)} values of '{column}' is the test set of one fold, in alphabetical order. "
+        "Validation data comes from the fold's other values."
+    ]
+    if spanning.any():
+        notes.append(
+            f"Samples whose patient, or a copy of them, also has another value: {spanning.sum():,}. "
+            "They are left out of the folds that test that value."
+        )
+    if (population.given != "").any():
+        notes.append(_IGNORED)
+    name = digest(population.keys, roles)
+    return Split(roles, np.full(len(values), "", ROLE), name, (*notes, *_share_notes(options)))
+
+
+def _values_to_hold_out(population: Population, options: SplitOptions, column: str) -> np.ndarray:
+    """Each sample's fold. Values that differ only in case, spaces or leading zeros are one."""
+    if options.folds > 1:
+        raise InputError("hold_out makes a fold of each value of its column, so drop --folds.")
+    names = {name.casefold(): name for name in population.columns}
+    if column.casefold() not in names:
+        raise InputError(
+            f"hold_out names the unknown column '{column}'. {suggestion(column, list(population.columns))}"
+        )
+    cells = plain_ids(population.columns[names[column.casefold()]])
+    if missing := np.count_nonzero(cells == ""):
+        raise InputError(
+            f"hold_out needs a value of '{column}' for every sample, and {missing:,} of {len(cells):,} have "
+            "none. Fill them in, or leave them out with --where."
+        )
+    distinct, values = np.unique(cells, return_inverse=True)
+    if not 2 <= len(distinct) <= MOST_HELD_OUT_VALUES:
+        raise InputError(
+            f"hold_out needs a column with 2 to {MOST_HELD_OUT_VALUES} values, such as a site, and "
+            f"'{column}' has {len(distinct):,}. Name another column, or use --folds."
+        )
+    return values
 
 
 def _keep_split(population: Population, options: SplitOptions) -> Split:
@@ -115,7 +181,7 @@ def _keep_split(population: Population, options: SplitOptions) -> Split:
     if not (roles == "train").any():
         raise CannotSplit("The data's own split has no training part. Add --resplit to make a new split.")
 
-    leaks = _leaks(roles, population.groups)
+    leaks = find_leaks(roles, population.groups)
     leaked_from = np.where(leaks, roles, "")
     roles[leaks] = "excluded"
     if _validation_is_tiny(population, roles):
@@ -150,7 +216,7 @@ def _hold_out(population: Population, options: SplitOptions, among: np.ndarray, 
     return np.flatnonzero(among)[dealt == 0]
 
 
-def _leaks(roles: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def find_leaks(roles: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """The samples whose group is also in a later part. Test samples always stay."""
     tested, validated = (np.isin(groups, groups[roles == role]) for role in ("test", "val"))
     return (tested & (roles != "test")) | (validated & (roles == "train"))
