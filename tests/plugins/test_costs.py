@@ -1,8 +1,11 @@
 """Parameters and MACs at each paper's size, against independently computed figures."""
 
 import pytest
+import torch
+from torch import nn
 
 from zoo.api.info import method_info
+from zoo.training.cost import count_cost
 
 
 @pytest.mark.parametrize(
@@ -29,3 +32,16 @@ def test_cost(method, classes, params, million_macs):
     info = method_info(method, classes, [])
     assert info.params == params
     assert info.macs == pytest.approx(million_macs * 1e6, rel=0.02)
+
+
+def test_fused_attention_is_counted():
+    """Six 8 x 8 products for each of 5 tokens, and two of 5 x 5 x 8 for attention."""
+    layer = nn.TransformerEncoderLayer(8, 2, dim_feedforward=8, batch_first=True)
+    assert count_cost(layer, lambda: layer(torch.zeros(1, 5, 8))).macs == 6 * 5 * 8 * 8 + 2 * 5 * 5 * 8
+
+
+def test_a_failed_count_keeps_the_parameters_and_says_why():
+    layer = nn.Linear(3, 2)
+    cost = count_cost(layer, lambda: layer(torch.zeros(1, 4)))
+    assert (cost.params, cost.macs) == (8, None)
+    assert cost.macs_failure.startswith("RuntimeError: ")

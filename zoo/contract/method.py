@@ -21,8 +21,11 @@ class Cost:
     """Of predicting one sample."""
 
     params: int
-    macs: int
+    macs: int | None
     trained_params: int | None = None
+    """The parameters whose values training changed."""
+    macs_failure: str = ""
+    """Why `macs` is `None`."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Epoch:
     val_loss: float | None
     val_score: float | None
     seconds: float
+    chosen: bool = False
+    """Whether this epoch's weights are the ones that its phase of training kept."""
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,28 @@
 """Parameters and multiply-accumulates."""
 
-import math
-import warnings
-from typing import Any
+from collections.abc import Callable
 
 import torch
 from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
 
 from zoo.contract.method import Cost
 
 
-def count_cost(network: nn.Module, example: torch.Tensor) -> Cost:
-    """fvcore's count for one input, plus the fused attention that it would skip."""
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")  # fvcore traces with torch.jit, which warns at length.
-        from fvcore.nn import FlopCountAnalysis
-
-        analysis = FlopCountAnalysis(network.eval(), example)
-        analysis.set_op_handle("aten::scaled_dot_product_attention", _attention_macs)
-        macs = analysis.unsupported_ops_warnings(False).uncalled_modules_warnings(False).total()
-    return Cost(sum(parameter.numel() for parameter in network.parameters()), int(macs))
-
-
-def _attention_macs(inputs: list[Any], _: list[Any]) -> int:
-    query, key, value = (tensor.type().sizes() for tensor in inputs[:3])
-    pairs = math.prod(query[:-1]) * key[-2]
-    return pairs * query[-1] + pairs * value[-1]
+def count_cost(network: nn.Module, predict_one: Callable[[], object]) -> Cost:
+    """The MACs are those of convolutions and matrix products, attention's included."""
+    params = sum(parameter.numel() for parameter in network.parameters())
+    network.eval()
+    # The counter has no formula for some fused kernels: attention on a Mac, and torch's own transformer.
+    was_fused = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+            predict_one()
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        return Cost(params, None, macs_failure=f"{type(error).__name__}: {cause}")
+    finally:
+        torch.backends.mha.set_fastpath_enabled(was_fused)
+    return Cost(params, counter.get_total_flops() // 2)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -66,7 +67,7 @@ def run_loop(steps: Steps, train: Examples, val: Examples, context: Context) -> 
     if state.best:
         network.load_state_dict(state.best)
     network.zero_grad()
-    context.history.extend(state.history)
+    context.history.extend(replace(each, chosen=each.number == state.best_number) for each in state.history)
     return state.trained_params
 
 

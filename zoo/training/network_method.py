@@ -188,7 +188,8 @@ class NetworkMethod(Method):
             self._adopt(self.build(None))
         size = self.settings["size"]
         example = self.normalise(torch.zeros(1, 1, size, size, device=self.device))
-        return replace(count_cost(self.network, example), trained_params=self.trained_params)
+        cost = count_cost(self.network, lambda: self.network(example))
+        return replace(cost, trained_params=self.trained_params)
 
     # Help for subclasses.
 
