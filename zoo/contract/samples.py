@@ -111,5 +111,5 @@ class LayoutSpec:
     read: Callable[[Path, Source], Dataset]
     """Describe the data under that root."""
     summary: str = ""
-    contains: tuple[str, ...] = ()
+    draws_on: tuple[str, ...] = ()
     """The layouts of the data sets that this one took images from."""

@@ -3,7 +3,7 @@ import pytest
 
 from tests.data.reading.on_disk import text, workbook
 from zoo import InputError, read_table
-from zoo.data.reading import cells
+from zoo.data.reading.tables import cells
 
 EXPECTED = ["path", "label"]
 ROWS = [("0012", "None"), ("123e45678901", "NA")]

@@ -1,8 +1,25 @@
 """From a user's folders and tables to a `Dataset`, without decoding a pixel."""
 
+from zoo.data.reading.files.locate import FileIndex
+from zoo.data.reading.folders.classes import read_class_folders
+from zoo.data.reading.manifests.labels import read_findings
+from zoo.data.reading.scans import stack_slices
 from zoo.data.reading.sources import read_data
 from zoo.data.reading.subset import limit
+from zoo.data.reading.tables import Table, read_names, read_table
 from zoo.data.reading.unlabelled import read_unlabelled
 from zoo.data.reading.usable import check_usable
 
-__all__ = ["check_usable", "limit", "read_data", "read_unlabelled"]
+__all__ = [
+    "FileIndex",
+    "Table",
+    "check_usable",
+    "limit",
+    "read_class_folders",
+    "read_data",
+    "read_findings",
+    "read_names",
+    "read_table",
+    "read_unlabelled",
+    "stack_slices",
+]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from zoo.contract.errors import InputError, listing, suggestion
 from zoo.contract.samples import LayoutSpec, Source
-from zoo.data.reading.walk import TABLE_SUFFIXES, entries, is_mask_folder, list_files
+from zoo.data.reading.files.walk import TABLE_SUFFIXES, entries, is_mask_folder, list_files
 
 FOLDERS = "folders"
 """The name that forces plain class folders."""

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from zoo.contract.errors import InputError, counted, listing
 from zoo.contract.samples import Dataset
-from zoo.data.reading.export import Headers
-from zoo.data.reading.found import Found, changing, noting
-from zoo.data.reading.walk import folder_of, name_of
+from zoo.data.reading.dicom_export import Headers
+from zoo.data.reading.files.walk import folder_of, name_of
+from zoo.data.reading.raw_dataset import RawDataset, changing, noting
 from zoo.data.reading.words import fold
 
 _NAMES_A_PATIENT = re.compile(r"(patient|pat|pt|subject|sub|p)[ _-]?\d+", re.IGNORECASE)
@@ -17,7 +17,7 @@ _FEWEST_FOLDERS_IN_A_CLASS = 5
 """With fewer, sub-folders are more likely sources or conditions than patients."""
 
 
-def settle_patients(dataset: Dataset, pattern: str | None, found: Found, headers: Headers) -> Dataset:
+def settle_patients(dataset: Dataset, pattern: str | None, found: RawDataset, headers: Headers) -> Dataset:
     if pattern:
         dataset = _from_paths(dataset, pattern)
     dataset = _respelt(dataset)
@@ -70,7 +70,7 @@ def _respelt(dataset: Dataset) -> Dataset:
     return _assigning(dataset, {sample.id: spelling[fold(sample.group or "")] for sample in dataset.samples})
 
 
-def _subfolders(dataset: Dataset, found: Found) -> dict[str, str]:
+def _subfolders(dataset: Dataset, found: RawDataset) -> dict[str, str]:
     """The sub-folders that look like patients, by their names or by their number."""
     within = {
         file: found.within[s.id] for s in found.dataset.samples if s.id in found.within for file in s.files

@@ -9,9 +9,9 @@ from typing import Literal
 
 from zoo.contract.errors import InputError, counted, listing
 from zoo.contract.samples import Dataset, Sample, SetAside
-from zoo.data.reading.export import Headers
-from zoo.data.reading.found import Found, noting
-from zoo.data.reading.walk import folder_of, name_of, stem_of
+from zoo.data.reading.dicom_export import Headers
+from zoo.data.reading.files.walk import folder_of, name_of, stem_of
+from zoo.data.reading.raw_dataset import RawDataset, noting
 from zoo.data.reading.words import fold
 
 Unit = Literal["image", "scan"] | None
@@ -20,7 +20,7 @@ _FEWEST_SLICES_THAT_TELL = 8
 _SAYS_SCAN = re.compile(r"(?<![a-z])(ct|scan|slice|series|volume)(?![a-z])")
 
 
-def form_scans(found: Found, unit: Unit, headers: Headers) -> Dataset:
+def form_scans(found: RawDataset, unit: Unit, headers: Headers) -> Dataset:
     """Stack the files if they are scans. Without a `unit` the files must tell, or else the user is asked."""
     dataset = found.dataset
     volumes, radiographs = [], []
@@ -97,7 +97,7 @@ def _says_scan(id: str) -> bool:
     return "slice" in name or bool(_SAYS_SCAN.search(folder) and re.search(r"\d", folder))
 
 
-def _are_slices(pictures: Sequence[Sample], found: Found, name: str) -> bool:
+def _are_slices(pictures: Sequence[Sample], found: RawDataset, name: str) -> bool:
     folders = _grouped(
         (sample for sample in pictures if sample.id in found.within), lambda s: folder_of(s.id)
     )

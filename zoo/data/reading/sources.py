@@ -9,18 +9,18 @@ from dataclasses import replace
 from zoo.contract.errors import InputError, listing
 from zoo.contract.progress import Progress, silent
 from zoo.contract.samples import Dataset, LayoutSpec, Source
-from zoo.data.reading.archives import still_packed
-from zoo.data.reading.choosing import choose
+from zoo.data.reading.class_mapping import merge, shape
+from zoo.data.reading.dicom_export import Headers
 from zoo.data.reading.discovery import find_layout, manifest_in
-from zoo.data.reading.export import Headers
-from zoo.data.reading.folders import find_class_folders
-from zoo.data.reading.found import Found, noting
-from zoo.data.reading.join import find_joined
-from zoo.data.reading.manifest import find_manifest
+from zoo.data.reading.files.archives import still_packed
+from zoo.data.reading.files.walk import ARCHIVE_SUFFIXES, TABLE_SUFFIXES
+from zoo.data.reading.filters import choose
+from zoo.data.reading.folders.classes import find_class_folders
+from zoo.data.reading.manifests.join import find_joined
+from zoo.data.reading.manifests.manifest import find_manifest
 from zoo.data.reading.patients import settle_patients
+from zoo.data.reading.raw_dataset import RawDataset, noting
 from zoo.data.reading.scans import form_scans
-from zoo.data.reading.shaping import merge, shape
-from zoo.data.reading.walk import ARCHIVE_SUFFIXES, TABLE_SUFFIXES
 
 
 @contextmanager
@@ -78,7 +78,7 @@ def _read_source(source: Source, layouts: Sequence[LayoutSpec], progress: Progre
     return noting(dataset, f"Set aside while reading ({counts}).") if counts else dataset
 
 
-def _find(source: Source, layouts: Sequence[LayoutSpec], headers: Headers) -> Found:
+def _find(source: Source, layouts: Sequence[LayoutSpec], headers: Headers) -> RawDataset:
     path, labels = source.path, source.labels
     if source.key and not (labels and labels.is_file()):
         raise InputError("--key says how a table meets the files, so it needs --labels TABLE.")
@@ -95,7 +95,7 @@ def _find(source: Source, layouts: Sequence[LayoutSpec], headers: Headers) -> Fo
     elif recognised := find_layout(source, layouts):
         layout, root = recognised
         dataset = replace(layout.read(root, source), layout=layout.name)
-        found = Found(dataset, named={sample.id for sample in dataset.samples})
+        found = RawDataset(dataset, named={sample.id for sample in dataset.samples})
     elif labels or source.label_columns or source.columns:
         raise InputError(
             f"{path} is no known data set, so the options for tables need one: give a manifest as DATA, or "
@@ -106,7 +106,7 @@ def _find(source: Source, layouts: Sequence[LayoutSpec], headers: Headers) -> Fo
     return replace(found, dataset=headers.read(found.dataset))
 
 
-def _from_file(source: Source) -> Found:
+def _from_file(source: Source) -> RawDataset:
     name = source.path.name.lower()
     if name.endswith(ARCHIVE_SUFFIXES):
         raise still_packed([source.path])

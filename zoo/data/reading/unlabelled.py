@@ -6,11 +6,9 @@ from pathlib import Path, PurePosixPath
 
 from zoo.contract.errors import InputError
 from zoo.contract.samples import Dataset, Sample, SetAside
-from zoo.data.reading.archives import refuse_packed, still_packed
-from zoo.data.reading.export import Headers
-from zoo.data.reading.found import Found
-from zoo.data.reading.scans import Unit, form_scans
-from zoo.data.reading.walk import (
+from zoo.data.reading.dicom_export import Headers
+from zoo.data.reading.files.archives import refuse_packed, still_packed
+from zoo.data.reading.files.walk import (
     ARCHIVE_SUFFIXES,
     DOCUMENT_SUFFIXES,
     NOT_AN_IMAGE,
@@ -18,6 +16,8 @@ from zoo.data.reading.walk import (
     folder_of,
     list_files,
 )
+from zoo.data.reading.raw_dataset import RawDataset
+from zoo.data.reading.scans import Unit, form_scans
 
 
 def read_unlabelled(paths: Sequence[Path], unit: Unit = None, *, skip_unreadable: bool = False) -> Dataset:
@@ -52,7 +52,7 @@ def read_unlabelled(paths: Sequence[Path], unit: Unit = None, *, skip_unreadable
     samples = tuple(Sample(id, (file.absolute(),)) for id, file in files.items())
     name = paths[0].resolve().name if len(paths) == 1 and paths[0].is_dir() else "the input"
     dataset = headers.read(Dataset(name, samples, (), layout="unlabelled", set_aside=tuple(unused)))
-    dataset = form_scans(Found(dataset, named, within), unit, headers)
+    dataset = form_scans(RawDataset(dataset, named, within), unit, headers)
     if not dataset.samples:
         raise InputError(f"There is no image or scan in {', '.join(map(str, paths))}.")
     return replace(dataset, samples=tuple(sorted(dataset.samples, key=lambda sample: sample.id)))

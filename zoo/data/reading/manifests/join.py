@@ -8,24 +8,23 @@ from pathlib import Path
 
 from zoo.contract.errors import InputError, counted, listing, suggestion
 from zoo.contract.samples import Dataset, Sample, SetAside, Source
-from zoo.data.reading import cells
-from zoo.data.reading.annotations import Annotations
-from zoo.data.reading.archives import refuse_packed
-from zoo.data.reading.columns import open_table
-from zoo.data.reading.export import Headers, dicom_keyword
-from zoo.data.reading.found import Found
-from zoo.data.reading.locate import FileIndex
-from zoo.data.reading.manifest import NO_LABEL, labelled
-from zoo.data.reading.tables import Table
-from zoo.data.reading.walk import NOT_AN_IMAGE, folder_of, name_of, stem_of
+from zoo.data.reading.dicom_export import Headers, dicom_keyword
+from zoo.data.reading.files.archives import refuse_packed
+from zoo.data.reading.files.locate import FileIndex
+from zoo.data.reading.files.walk import NOT_AN_IMAGE, folder_of, name_of, stem_of
+from zoo.data.reading.manifests.annotations import Annotations
+from zoo.data.reading.manifests.columns import open_table
+from zoo.data.reading.manifests.manifest import NO_LABEL, labelled
+from zoo.data.reading.raw_dataset import RawDataset
+from zoo.data.reading.tables import Table, cells
+from zoo.data.reading.tables.workbooks import DIGITS_A_SPREADSHEET_KEEPS
 from zoo.data.reading.words import fold, name_key
-from zoo.data.reading.workbooks import DIGITS_A_SPREADSHEET_KEEPS
 
 STEM, FOLDER = "stem", "folder"
 _NO_ROW = "no row in the label table"
 
 
-def find_joined(root: Path, labels: Path, source: Source, headers: Headers) -> Found:
+def find_joined(root: Path, labels: Path, source: Source, headers: Headers) -> RawDataset:
     column, field = _parse_key(source.key or "")
     table, columns = open_table(labels, source, key=column)
     files = FileIndex(root)
@@ -73,8 +72,8 @@ def find_joined(root: Path, labels: Path, source: Source, headers: Headers) -> F
         )
     dataset = labelled(root.name, "label table", samples, annotations, [*set_aside, *files.set_aside(source)])
     if field == STEM:
-        return Found(dataset, named=key_of.keys())
-    return Found(dataset, within=key_of, has_a_row_each=True)
+        return RawDataset(dataset, named=key_of.keys())
+    return RawDataset(dataset, within=key_of, has_a_row_each=True)
 
 
 def _parse_key(key: str) -> tuple[str, str]:

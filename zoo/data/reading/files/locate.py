@@ -9,8 +9,8 @@ from pathlib import Path
 
 from zoo.contract.errors import InputError, listing
 from zoo.contract.samples import SetAside, Source
-from zoo.data.reading.archives import still_packed
-from zoo.data.reading.walk import Listing, list_files, name_of, stem_of
+from zoo.data.reading.files.archives import still_packed
+from zoo.data.reading.files.walk import Listing, list_files, name_of, stem_of
 from zoo.data.reading.words import fold
 
 SECOND_COPY = "a second copy of the data, nested in the first"

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from zoo.contract.errors import InputError, suggestion
+from zoo.data.reading.tables.workbooks import read_sheets
 from zoo.data.reading.words import name_key
-from zoo.data.reading.workbooks import read_sheets
 
 _ROWS_ABOVE_HEADER = 50
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\u200b\u200e\u200f\ufeff]")

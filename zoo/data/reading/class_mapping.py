@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from zoo.contract.errors import InputError, counted, suggestion
 from zoo.contract.samples import Dataset, Sample, SetAside, Source
-from zoo.data.reading.found import changing, noting, setting_aside
+from zoo.data.reading.raw_dataset import changing, noting, setting_aside
 from zoo.data.reading.words import NO_FINDING, class_key, is_no_finding, usual_spellings
 from zoo.storage.names import digest
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from zoo.contract.samples import Role
-from zoo.data.reading.walk import Listing, folder_of, name_of
+from zoo.data.reading.files.walk import Listing, folder_of, name_of
 from zoo.data.reading.words import name_key, roles_of_folders, words
 
 _JUST_IMAGES = {"images", "image", "img", "imgs", "png", "jpg", "jpeg", "dicom", "dcm"}

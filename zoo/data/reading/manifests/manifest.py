@@ -7,18 +7,18 @@ from pathlib import Path
 
 from zoo.contract.errors import InputError, listing
 from zoo.contract.samples import Dataset, Sample, SetAside, Source
-from zoo.data.reading.annotations import Annotations
-from zoo.data.reading.columns import open_table
-from zoo.data.reading.found import Found
-from zoo.data.reading.locate import FileIndex
-from zoo.data.reading.walk import list_files
+from zoo.data.reading.files.locate import FileIndex
+from zoo.data.reading.files.walk import list_files
+from zoo.data.reading.manifests.annotations import Annotations
+from zoo.data.reading.manifests.columns import open_table
+from zoo.data.reading.raw_dataset import RawDataset
 from zoo.data.reading.words import name_key
 
 NO_LABEL = "no label in the table"
 _SAYS_NOTHING = {"manifest", "labels", "metadata", "data", "index"}
 
 
-def find_manifest(path: Path, root: Path, source: Source) -> Found:
+def find_manifest(path: Path, root: Path, source: Source) -> RawDataset:
     """Read a manifest whose paths start from `root`."""
     table, columns = open_table(path, source)
     files = FileIndex(root)
@@ -61,7 +61,7 @@ def find_manifest(path: Path, root: Path, source: Source) -> Found:
         )
     set_aside += [*files.set_aside(source), *(SetAside(id, "a folder with no image") for id in empty)]
     name = root.name if name_key(path.stem) in _SAYS_NOTHING else path.stem
-    return Found(
+    return RawDataset(
         labelled(name, "manifest", samples, annotations, set_aside), named, within, has_a_row_each=True
     )
 

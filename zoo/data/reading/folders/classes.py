@@ -6,12 +6,9 @@ from pathlib import Path
 from zoo.contract.class_names import is_healthy
 from zoo.contract.errors import InputError, listing
 from zoo.contract.samples import Dataset, Regions, Role, Sample, SetAside, Source
-from zoo.data.reading.archives import refuse_packed
-from zoo.data.reading.folder_tree import ClassFolder, FolderTree, ancestry, is_just_images
-from zoo.data.reading.found import Found
-from zoo.data.reading.locate import SECOND_COPY, second_copies
-from zoo.data.reading.usable import refuse_too_many
-from zoo.data.reading.walk import (
+from zoo.data.reading.files.archives import refuse_packed
+from zoo.data.reading.files.locate import SECOND_COPY, second_copies
+from zoo.data.reading.files.walk import (
     DOCUMENT_SUFFIXES,
     NOT_AN_IMAGE,
     TABLE_SUFFIXES,
@@ -21,6 +18,9 @@ from zoo.data.reading.walk import (
     name_of,
     stem_of,
 )
+from zoo.data.reading.folders.tree import ClassFolder, FolderTree, ancestry, is_just_images
+from zoo.data.reading.raw_dataset import RawDataset
+from zoo.data.reading.usable import refuse_too_many
 from zoo.data.reading.words import class_key, name_key, usual_spellings
 
 
@@ -32,7 +32,7 @@ def read_class_folders(root: Path, source: Source) -> Dataset:
     return find_class_folders(root, source).dataset
 
 
-def find_class_folders(root: Path, source: Source) -> Found:
+def find_class_folders(root: Path, source: Source) -> RawDataset:
     found = list_files(root)
     refuse_packed(found)
     tree = FolderTree(found)
@@ -88,7 +88,7 @@ def find_class_folders(root: Path, source: Source) -> Found:
         if subfolders := [folder for folder in below if not is_just_images(folder)]:
             within[id] = subfolders[-1]
     dataset = Dataset(root.name, tuple(samples), tuple(classes), layout="folders", set_aside=tuple(set_aside))
-    return Found(dataset, within=within)
+    return RawDataset(dataset, within=within)
 
 
 def _without_kind_folder(id: str) -> str:

@@ -7,7 +7,7 @@ from zoo.contract.samples import Dataset, Sample, SetAside
 
 
 @dataclass(frozen=True)
-class Found:
+class RawDataset:
     dataset: Dataset
     """One sample for each file."""
     named: Set[str] = frozenset()

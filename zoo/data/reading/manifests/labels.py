@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from zoo.contract.errors import counted
 from zoo.contract.samples import Source
-from zoo.data.reading import cells
-from zoo.data.reading.tables import Table
+from zoo.data.reading.tables import Table, cells
 from zoo.data.reading.words import class_key, is_no_finding, usual_spellings
 
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from zoo.contract.errors import InputError, listing
 from zoo.contract.progress import Progress, silent
 from zoo.contract.samples import Dataset, Sample
-from zoo.data.reading import cells
-from zoo.data.reading.found import changing, noting, setting_aside
-from zoo.data.reading.walk import folder_of, kind_of, name_of
+from zoo.data.reading.files.walk import folder_of, kind_of, name_of
+from zoo.data.reading.raw_dataset import changing, noting, setting_aside
+from zoo.data.reading.tables import cells
 from zoo.data.reading.words import name_key
 
 if TYPE_CHECKING:

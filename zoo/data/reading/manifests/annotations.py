@@ -8,11 +8,10 @@ from typing import TypeVar
 
 from zoo.contract.errors import InputError, counted, listing
 from zoo.contract.samples import Box, Regions, Role, Sample, Source
-from zoo.data.reading import cells
-from zoo.data.reading.columns import Columns
-from zoo.data.reading.labels import Labels, read_labels
-from zoo.data.reading.locate import FileIndex
-from zoo.data.reading.tables import Table
+from zoo.data.reading.files.locate import FileIndex
+from zoo.data.reading.manifests.columns import Columns
+from zoo.data.reading.manifests.labels import Labels, read_labels
+from zoo.data.reading.tables import Table, cells
 from zoo.data.reading.words import fold, role_of, usual_spellings
 
 Key = TypeVar("Key", bound=Hashable)

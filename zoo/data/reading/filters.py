@@ -4,8 +4,8 @@ from collections import Counter
 
 from zoo.contract.errors import InputError, counted, suggestion
 from zoo.contract.samples import Dataset, Sample, Source
-from zoo.data.reading.export import Headers, dicom_keyword
-from zoo.data.reading.found import noting, setting_aside
+from zoo.data.reading.dicom_export import Headers, dicom_keyword
+from zoo.data.reading.raw_dataset import noting, setting_aside
 from zoo.data.reading.words import class_key, name_key, words
 
 _X_RAY = {"cr", "dx", "dr", "rg", "xr", "cxr", "xray"}

@@ -1,0 +1,1 @@
+"""Labels from the names of folders and files."""

@@ -1,0 +1,1 @@
+"""Labels from tables: manifests, joined label tables, and tables that lie beside the images."""
