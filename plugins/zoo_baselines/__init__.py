@@ -11,6 +11,12 @@ PAPER: zoo.Settings = {
     "batch_size": 16,
     "epochs": 15,
     "augment": "affine",
+    "checkpoint": "last",
+    "precision": "float32",
+}
+# The classic ImageNet weights, as PyTorch shipped them. timm's `a1` ones were trained with another loss.
+OWN_PAPER: dict[str, zoo.Settings] = {
+    name: {**PAPER, "backbone": f"{name}.tv_in1k"} for name in ("resnet18", "resnet50")
 }
 # A linear probe sets the head; then the last stages train on stored activations.
 FAST: zoo.Settings = {"probe": True, "freeze": True, "augment": "none", "epochs": 2, "warmup": 0.2}
@@ -20,7 +26,7 @@ FAST_VIT: zoo.Settings = {**FAST, "tuned_stages": 6, "lr": 2e-4, "epochs": 3}
 OWN_FAST: dict[str, zoo.Settings] = {"resnet18": {**FAST_CNN, "size": 160, "batch_size": 32, "lr": 1.3e-3}}
 SCRATCH: zoo.Settings = {"lr": 3e-4}
 
-# The first of each family stands for it by default.
+# With no method named, a run has the first of each family.
 BASELINES = [
     # name, family, backbone, billions of MACs
     ("alexnet", "alexnet", "torchvision/alexnet", 0.71),
@@ -55,7 +61,7 @@ def zoo_methods() -> list[zoo.MethodSpec]:
             paper="The recipe is that of MVC's baselines (Tran, Nguyen and Yearwood)",
             settings={"backbone": backbone},
             recipes={
-                "paper": PAPER,
+                "paper": OWN_PAPER.get(name, PAPER),
                 "fast": OWN_FAST.get(name, FAST_VIT if family == "vit" else FAST_CNN),
                 "scratch": SCRATCH,
             },

@@ -2,6 +2,7 @@
 
 import zoo
 
+# The paper names no augmentation but mixup, and no weight decay: that one is our choice.
 PAPER: zoo.Settings = {
     "optimiser": "sgd",
     "lr": 0.1,
@@ -11,7 +12,9 @@ PAPER: zoo.Settings = {
     "warmup": 0.0,
     "epochs": 100,
     "batch_size": 64,
-    "augment": "crop",
+    "augment": "none",
+    "checkpoint": "last",
+    "precision": "float32",
     "weights": "none",
 }
 # The stem is new and comes first, so nothing can be frozen.

@@ -11,6 +11,9 @@ PAPER: zoo.Settings = {
     "schedule": "constant",
     "warmup": 0.0,
     "augment": "none",
+    "checkpoint": "last",
+    "precision": "float32",
+    "report_training_accuracy": True,
 }
 FAST: zoo.Settings = {"lr": 3e-4, "epochs": 8, "augment": "none"}
 

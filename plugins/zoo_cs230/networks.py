@@ -5,10 +5,13 @@ from itertools import pairwise
 from pathlib import Path
 from typing import ClassVar
 
+import numpy as np
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 import zoo
+
+MOST_IMAGES_FOR_TRAINING_ACCURACY = 2000
 
 
 def conv(kernel: int, inputs: int, outputs: int) -> nn.Conv2d:
@@ -84,7 +87,12 @@ MODELS: dict[str, Callable[[int, int], list[nn.Module]]] = {
 
 
 class CS230(zoo.NetworkMethod):
-    defaults: ClassVar = {**zoo.NetworkMethod.defaults, "model": "c", "weights": "default"}
+    defaults: ClassVar = {
+        **zoo.NetworkMethod.defaults,
+        "model": "c",
+        "weights": "default",
+        "report_training_accuracy": False,
+    }
     choices: ClassVar = {**zoo.NetworkMethod.choices, "model": tuple(MODELS)}
 
     def build(self, weights: Path | None) -> nn.Module:
@@ -94,6 +102,19 @@ class CS230(zoo.NetworkMethod):
         if weights:
             network.load_state_dict(load_file(weights))
         return network
+
+    def fit(self, train: zoo.Examples, val: zoo.Examples, context: zoo.Context) -> None:
+        """The paper's evidence of over-fitting is its training accuracy, which a board has no column for."""
+        super().fit(train, val, context)
+        if self.settings["report_training_accuracy"] and not self.task.multilabel:
+            # The keys are hashes, so their order is a fixed random one.
+            some = train.take(np.argsort(train.inputs.keys)[:MOST_IMAGES_FOR_TRAINING_ACCURACY])
+            scores = self.predict(some.inputs).scores
+            assert scores is not None
+            accuracy = np.mean(scores.argmax(axis=1) == some.labels.argmax(axis=1))
+            context.notes.append(
+                f"Seed {context.seed}: {accuracy:.1%} right on {len(some):,} training images."
+            )
 
     def normalise(self, images: Tensor) -> Tensor:
         """One channel, standardised for each image by itself."""

@@ -1,4 +1,4 @@
-"""A patch's chance is split in two: that the image has a lesion, and that this patch is then part of it."""
+"""P(patch is lesion) = P(the image has a lesion) x P(this patch is part of it), with a head for each."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -49,7 +49,7 @@ class DinoHeads(zoo.BackboneMethod):
         return super().normalise(images)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        """The patch head starts from nothing, so it learns faster."""
+        """The patch head starts from random weights, so it has a higher learning rate."""
         named = list(self.network.named_parameters())
         return [
             {"params": [each for name, each in named if not name.startswith("patch_")]},

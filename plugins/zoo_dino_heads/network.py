@@ -11,8 +11,8 @@ from torch import Tensor, nn
 import zoo
 
 HIDDEN = 256
-RARE = -2.0
-"""The patch logit to start from: lesions cover little of a chest."""
+INITIAL_PATCH_LOGIT = -2.0
+"""A probability of 0.12, because lesions cover little of a chest."""
 
 
 class Output(NamedTuple):
@@ -34,8 +34,8 @@ class DinoHeadsNetwork(nn.Module):
         width = vit.num_features * self.layers
         self.patch_reader = nn.Sequential(nn.Linear(width, HIDDEN), nn.GELU())
         self.patch_head = nn.Conv2d(HIDDEN, 1, 3, padding=1)
-        nn.init.constant_(self.patch_head.get_parameter("bias"), RARE)
-        self.image_head = nn.Linear(2 * width, classes)  # Last, so that the probe sets it.
+        nn.init.constant_(self.patch_head.get_parameter("bias"), INITIAL_PATCH_LOGIT)
+        self.image_head = nn.Linear(2 * width, classes)  # The linear probe sets the last layer.
 
     def forward(self, images: Tensor) -> Output:
         *encoder, heads = self.chain()

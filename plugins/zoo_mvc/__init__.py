@@ -13,6 +13,8 @@ PAPER: zoo.Settings = {
     "batch_size": 16,
     "epochs": 15,
     "augment": "affine",
+    "checkpoint": "last",
+    "precision": "float32",
 }
 FAST: zoo.Settings = {
     "freeze": True,
@@ -31,7 +33,7 @@ FAST: zoo.Settings = {
 def zoo_methods() -> list[zoo.MethodSpec]:
     mvc = zoo.MethodSpec(
         "mvc",
-        method="zoo_mvc.method:MVC",
+        method="zoo_mvc.tuned:TunedMVC",
         summary="ViT-S/16 with patch, attention and image heads",
         family="mvc",
         paper="Tran, Nguyen and Yearwood, MVC: A Multi-Task Vision Transformer Network for COVID-19 "
@@ -54,6 +56,7 @@ def zoo_methods() -> list[zoo.MethodSpec]:
         replace(
             mvc,
             name="mvc-image",
+            method="zoo_mvc.tuned:ImageOnlyMVC",
             summary="MVC with the image task alone",
             settings={"tasks": "image"},
             needs=(),

@@ -1,4 +1,7 @@
-"""MVC's network. The symbols are the paper's: z are patch tokens, p their chances, a their attention."""
+"""MVC's network, with the paper's symbols.
+
+z is a patch's token, p the probability that the patch is affected, a its attention, and Z the pooled vector.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,6 +12,7 @@ from torch import Tensor, nn
 import zoo
 
 HIDDEN = 500
+"""The width of the three MLPs (Table II)."""
 
 
 class Output(NamedTuple):
@@ -34,25 +38,21 @@ class PerPosition(nn.Module):
 
 
 def pool(z: Tensor, a: Tensor, p: Tensor) -> Tensor:
-    """Z = sum of a p z. The weights are not renormalised: Z shrinks when no patch is affected."""
+    """Eqs. 4 and 5: Z = sum of a p z. The weights are not renormalised: Z shrinks if no patch is affected."""
     return ((a * p)[:, None] @ z)[:, 0]
 
 
 class MVCNetwork(nn.Module):
-    def __init__(self, vit: Any, classes: int, per_position: bool, gated: bool) -> None:
+    def __init__(self, vit: Any, classes: int, per_position: bool, uses_p: bool) -> None:
         super().__init__()
         self.vit = vit
         self.pretrained_cfg = vit.pretrained_cfg
-        self.gated = gated
+        self.uses_p = uses_p
         width, patches = vit.num_features, vit.patch_embed.num_patches
         self.patch_head = mlp(width, nn.Linear(HIDDEN, 2))
         attention = PerPosition(patches) if per_position else nn.Linear(HIDDEN, 1)
         self.attention_head = mlp(width, attention, bias=not per_position)
         self.image_head = mlp(width, nn.Linear(HIDDEN, classes))
-
-    @property
-    def reads_z(self) -> nn.Parameter:
-        return self.image_head.get_parameter("0.weight")
 
     def forward(self, images: Tensor) -> Output:
         return self.heads(self.vit.forward_features(images))
@@ -62,8 +62,8 @@ class MVCNetwork(nn.Module):
         return [*encoder, lambda tokens: self.heads(self.vit.norm(tokens))]
 
     def heads(self, tokens: Tensor) -> Output:
-        z = tokens[:, self.vit.num_prefix_tokens :]
-        patch_logits = self.patch_head(z).float()
-        a = self.attention_head(z)[..., 0].float().softmax(dim=1)
-        p = patch_logits.softmax(dim=2)[..., 1] if self.gated else torch.ones_like(a)
-        return Output(self.image_head(pool(z, a, p)), patch_logits)
+        z = tokens[:, self.vit.num_prefix_tokens :]  # Eq. 1, without the class token.
+        patch_logits = self.patch_head(z).float()  # Eq. 2
+        a = self.attention_head(z)[..., 0].float().softmax(dim=1)  # Eq. 3
+        p = patch_logits.softmax(dim=2)[..., 1] if self.uses_p else torch.ones_like(a)
+        return Output(self.image_head(pool(z, a, p)), patch_logits)  # Eq. 6

@@ -2,6 +2,8 @@
 
 import zoo
 
+# Our reading: the text gives the method, but no optimiser, epochs or learning rates. No choice is left to
+# validation data, since the method is about having few labels.
 PAPER: zoo.Settings = {
     "optimiser": "sgd",
     "momentum": 0.9,
@@ -14,6 +16,9 @@ PAPER: zoo.Settings = {
     "pretext_epochs": 15,
     "lr": 3e-4,
     "epochs": 7,
+    "ridge_search": False,
+    "checkpoint": "last",
+    "precision": "float32",
 }
 FAST: zoo.Settings = {
     "freeze": True,

@@ -1,4 +1,4 @@
-"""PRT's stages, in the paper's order. Rows that differ only in later stages share the earlier ones."""
+"""PRT's five steps. Each is cached, so rows that differ only in a later step share the earlier ones."""
 
 import json
 from collections.abc import Mapping
@@ -14,10 +14,11 @@ import zoo
 from zoo_prt.dictionary import Dictionary
 from zoo_prt.networks import SOURCE_CLASSES, Pretext, Transfer
 
-IMAGES_A_CLUSTER = 10
+IMAGES_PER_CLUSTER = 10
+PAPER_HEAD_LR_FACTOR = 10.0
 LARGER_RIDGES = (0.03, 0.3, 2.0)
-DICTIONARY_KEYS = ("classifier", "sparsity", "ridge", "ridge_search")
-TRANSFER_KEYS = ("epochs", "lr", "head_lr_factor", "probe", "checkpoint")
+DICTIONARY_SETTINGS = ("classifier", "sparsity", "ridge", "ridge_search")
+TRANSFER_SETTINGS = ("epochs", "lr", "head_lr_factor", "probe", "checkpoint")
 
 
 class PRT(zoo.Method):
@@ -26,7 +27,7 @@ class PRT(zoo.Method):
         "backbone": "resnet50.a1_in1k",
         "pretext_epochs": 15,
         "pretext_lr": 3e-4,
-        "head_lr_factor": 10.0,
+        "head_lr_factor": PAPER_HEAD_LR_FACTOR,
         "classifier": "fusion",
         "sparsity": 50,
         "ridge": 0.003,
@@ -41,7 +42,9 @@ class PRT(zoo.Method):
         self.ridge = settings["ridge"]
         self._uses_network = settings["classifier"] != "dictionary"
         self._uses_dictionary = settings["classifier"] != "network"
-        self._trained_params: int | None = None
+        # A step's cache key leaves out the settings that only later steps read.
+        self._m2_key = {name: value for name, value in settings.items() if name not in DICTIONARY_SETTINGS}
+        self._m1_key = {name: value for name, value in self._m2_key.items() if name not in TRANSFER_SETTINGS}
 
     @classmethod
     def default_weights(cls, settings: Mapping[str, Any]) -> str | None:
@@ -61,41 +64,28 @@ class PRT(zoo.Method):
             )
 
     def fit(self, train: zoo.Examples, val: zoo.Examples, context: zoo.Context) -> None:
-        pool = self._choose_pool(train.inputs, context)
-        key = {name: value for name, value in self.settings.items() if name not in DICTIONARY_KEYS}
-        pretext_key = {name: value for name, value in key.items() if name not in TRANSFER_KEYS}
-
-        def pretext(folder: Path) -> None:
-            self.m1.fit(self._clustered(pool, context), val.take(np.arange(0)), context)
-            _keep(self.m1, folder)
-
-        def transfer(folder: Path) -> None:
-            self.m2.source = self.m1.network
-            self.m2.fit(train, val, context)
-            self.m2.source = None
-            _keep(self.m2, folder)
-
-        def features(folder: Path) -> None:
-            parts = {"train": train.inputs, "val": val.inputs}
-            save_file(
-                {name: self.m1.head_inputs(part).numpy() for name, part in parts.items()}, folder / "features"
-            )
-
-        self._trained_params = _restore(self.m1, context.cached(["pre-text", pretext_key], pretext))
+        # 1. Cluster the unlabelled images.
+        clusters = self._cluster(self._choose_pool(train.inputs, context), context)
+        # 2. Pre-text: train M1 to predict the clusters.
+        _fit_or_reuse(self.m1, clusters, _empty(val), context, self._m1_key)
+        # 3. Transfer: fine-tune M2, a copy of M1, on the labels.
         if self._uses_network:
-            trained = _restore(self.m2, context.cached(["transfer", key], transfer))
-            self._trained_params = trained + self._trained_params * self._uses_dictionary
+            self.m2.source = self.m1.network
+            _fit_or_reuse(self.m2, train, val, context, self._m2_key)
+        # 4. Make a dictionary of M1's features of the training images.
         if self._uses_dictionary:
-            found = load_file(context.cached(["features", pretext_key], features) / "features")
-            self.dictionary = Dictionary(found["train"], train.labels, self.settings["sparsity"])
-            self.ridge = self._choose_ridge(self.dictionary, found["val"], val.labels)
+            self._fit_dictionary(train, val, context)
+        # 5. Fusion has nothing to fit: see `predict`.
+        context.notes.extend(_departures(self.settings))
 
     def predict(self, inputs: zoo.Inputs) -> zoo.Prediction:
+        """Fusion: the mean of M2's probabilities (the paper's rho) and the dictionary's (its q)."""
         network = self.m2.predict(inputs) if self._uses_network else zoo.Prediction()
-        chances = [] if network.scores is None else [network.scores]
+        probabilities = [] if network.scores is None else [network.scores]
         if self.dictionary:
-            chances.append(self.dictionary.chances(self.m1.head_inputs(inputs).numpy(), [self.ridge])[0])
-        return zoo.Prediction(np.mean(chances, axis=0), heatmaps=network.heatmaps)
+            features = self.m1.head_inputs(inputs).numpy()
+            probabilities.append(self.dictionary.probabilities(features, [self.ridge])[0])
+        return zoo.Prediction(np.mean(probabilities, axis=0), heatmaps=network.heatmaps)
 
     def save(self, folder: Path) -> None:
         for name, network in self._networks.items():
@@ -119,57 +109,91 @@ class PRT(zoo.Method):
         if self.dictionary:
             atoms = self.dictionary.features
             costs.append(zoo.Cost(atoms.size, atoms.size * (1 + min(self.dictionary.sparsity, *atoms.shape))))
+        # M2 starts from M1, but M1 counts only where it is kept.
+        trained = [cost.trained_params for cost in costs if cost.trained_params is not None]
+        macs = [cost.macs for cost in costs if cost.macs is not None]
         return zoo.Cost(
-            sum(cost.params for cost in costs), sum(cost.macs for cost in costs), self._trained_params
+            sum(cost.params for cost in costs),
+            sum(macs) if len(macs) == len(costs) else None,
+            sum(trained) if trained else None,
         )
 
     @property
     def _networks(self) -> dict[str, zoo.NetworkMethod]:
+        """Those that a prediction needs."""
         used = (("m1", self.m1, self._uses_dictionary), ("m2", self.m2, self._uses_network))
         return {name: network for name, network, needed in used if needed}
 
     def _choose_pool(self, train: zoo.Inputs, context: zoo.Context) -> zoo.Inputs:
         if not self.settings["pretext_epochs"]:
-            return train.take(np.arange(0))
+            return _empty(train)
         pool = context.pool if context.pool is not None and len(context.pool) > 1 else train
         if pool is train:
-            context.notes.append("With no --pool, the pre-text stage used the training images.")
+            context.notes.append("With no --pool, the pre-text step used the training images.")
         if (count := cluster_count(len(pool))) < SOURCE_CLASSES:
             context.notes.append(
                 f"A pool of {len(pool):,} images allows {count} clusters; the paper uses {SOURCE_CLASSES:,}."
             )
-        return pool.take(np.argsort(pool.keys))
+        return pool.take(np.argsort(pool.keys))  # By content, so that file names change no cluster.
 
-    def _clustered(self, pool: zoo.Inputs, context: zoo.Context) -> zoo.Examples:
-        """The pool, labelled by k-means on the untouched network's features."""
+    def _cluster(self, pool: zoo.Inputs, context: zoo.Context) -> zoo.Examples:
+        """The pool, labelled by k-means on the features of the network as it was pretrained."""
         labels = np.zeros((len(pool), SOURCE_CLASSES), np.int8)
         examples = zoo.Examples(pool, labels, zoo.RegionSet.unannotated(len(pool)))
+
+        def k_means(folder: Path) -> None:
+            pretrained = Pretext(self.settings, self.device, epochs=0)
+            pretrained.fit(examples, _empty(examples), context)
+            features = normalize(pretrained.head_inputs(pool).numpy())
+            count = min(cluster_count(len(pool)), len(np.unique(features, axis=0)))
+            np.save(folder / "clusters.npy", KMeans(count, random_state=context.seed).fit_predict(features))
+
         if len(pool):
-            source = Pretext(self.settings, self.device, epochs=0)
-            source.fit(examples, examples.take(np.arange(0)), context)
-            features = normalize(source.head_inputs(pool).numpy())
-            clusters = KMeans(cluster_count(len(pool)), random_state=context.seed).fit_predict(features)
+            clusters = np.load(context.cached(["clusters", self._m1_key], k_means) / "clusters.npy")
             labels[np.arange(len(pool)), clusters] = 1
         return examples
 
-    def _choose_ridge(self, dictionary: Dictionary, features: np.ndarray, labels: np.ndarray) -> float:
-        """The lambda with the least validation Brier score."""
-        ridges = [self.ridge, *(ridge for ridge in LARGER_RIDGES if ridge > self.ridge)]
-        if not self.settings["ridge_search"]:
-            return self.ridge
-        return ridges[np.square(dictionary.chances(features, ridges) - labels).sum(axis=(1, 2)).argmin()]
+    def _fit_dictionary(self, train: zoo.Examples, val: zoo.Examples, context: zoo.Context) -> None:
+        def extract(folder: Path) -> None:
+            for name, part in (("train", train), ("val", val)):
+                np.save(folder / f"{name}.npy", self.m1.head_inputs(part.inputs).numpy())
+
+        folder = context.cached(["dictionary", self._m1_key], extract)
+        self.dictionary = Dictionary(np.load(folder / "train.npy"), train.labels, self.settings["sparsity"])
+        if self.settings["ridge_search"]:
+            ridges = [self.ridge, *(ridge for ridge in LARGER_RIDGES if ridge > self.ridge)]
+            probabilities = self.dictionary.probabilities(np.load(folder / "val.npy"), ridges)
+            brier_scores = np.square(probabilities - val.labels).sum(axis=(1, 2))
+            self.ridge = ridges[brier_scores.argmin()]
 
 
 def cluster_count(images: int) -> int:
-    return max(2, min(SOURCE_CLASSES, images // IMAGES_A_CLUSTER))
+    return max(2, min(SOURCE_CLASSES, images // IMAGES_PER_CLUSTER))
 
 
-def _keep(network: zoo.NetworkMethod, folder: Path) -> None:
-    network.save(folder)
-    (folder / "trained.json").write_text(json.dumps(network.trained_params), "utf-8")
+def _empty[T: (zoo.Inputs, zoo.Examples)](samples: T) -> T:
+    return samples.take(np.arange(0))
 
 
-def _restore(network: zoo.NetworkMethod, folder: Path) -> int:
-    """Also for the row that computed the stage, so that every row predicts from the same state."""
-    network.load(folder)
-    return json.loads((folder / "trained.json").read_text("utf-8"))
+def _fit_or_reuse(
+    network: zoo.NetworkMethod, train: zoo.Examples, val: zoo.Examples, context: zoo.Context, key: object
+) -> None:
+    def fit(folder: Path) -> None:
+        network.fit(train, val, context)
+        network.save(folder)
+        (folder / "trained.json").write_text(json.dumps(network.trained_params), "utf-8")
+
+    folder = context.cached([network.stage, key], fit)
+    network.load(folder)  # Also in the row that trained it, so that every row predicts from the same state.
+    network.trained_params = json.loads((folder / "trained.json").read_text("utf-8"))
+
+
+def _departures(settings: Mapping[str, Any]) -> list[str]:
+    """For the board, where a row's recipe is only "fast" or "paper"."""
+    notes = ["PRT's epochs and learning rates are our choice in every recipe."]
+    if settings["freeze"] and settings["pretext_epochs"]:
+        notes.append("Its first stages are frozen; the paper's pre-text step changes every layer.")
+    if settings["classifier"] != "dictionary" and settings["head_lr_factor"] != PAPER_HEAD_LR_FACTOR:
+        factor = settings["head_lr_factor"]
+        notes.append(f"Its head's learning rate is {factor:g} times the body's; the paper has 10.")
+    return notes

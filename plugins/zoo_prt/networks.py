@@ -9,6 +9,7 @@ from torch import nn
 import zoo
 
 SOURCE_CLASSES = 1000
+"""ImageNet's: the paper makes as many clusters as the pretrained head has outputs."""
 SOURCE_TASK = zoo.Task(tuple(map(str, range(SOURCE_CLASSES))))
 
 
@@ -33,7 +34,7 @@ class Pretext(zoo.BackboneMethod):
 
 
 class Transfer(zoo.BackboneMethod):
-    """M2. Its new head learns faster than its body."""
+    """M2. Its new head has a higher learning rate than its body."""
 
     stage = "transfer"
     source: nn.Module | None = None

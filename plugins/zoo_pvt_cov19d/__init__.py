@@ -2,6 +2,7 @@
 
 import zoo
 
+# The released code keeps its best validation epoch, as the loop does by default.
 PAPER: zoo.Settings = {
     "optimiser": "adamw",
     "lr": 1e-4,
@@ -11,6 +12,7 @@ PAPER: zoo.Settings = {
     "epochs": 60,
     "batch_size": 16,
     "augment": "pvt",
+    "precision": "float32",
 }
 FAST: zoo.Settings = {"freeze": True, "tuned_stages": 1, "augment": "none", "epochs": 4, "lr": 2e-4}
 SCRATCH: zoo.Settings = {"lr": 3e-4, "augment": "none", "clip": 1.0}
@@ -21,7 +23,7 @@ def zoo_methods() -> list[zoo.MethodSpec]:
     return [
         zoo.MethodSpec(
             "pvt-cov19d",
-            method="zoo_pvt_cov19d.method:PVTCov19D",
+            method="zoo_pvt_cov19d.extensions:AnyTaskPVT",
             summary="PVTv2-B2 with ten votes over a scan's slices",
             paper="PVT-COV19D: Pyramid Vision Transformer for COVID-19 Diagnosis",
             recipes={"paper": PAPER, "fast": FAST, "scratch": SCRATCH},

@@ -1,6 +1,7 @@
 """The released code's "enhancement": random, for training only, and drawn anew for each slice.
 
-Each function takes and returns one (1, 1, size, size) slice in 0..1.
+Each function takes and returns one (1, 1, size, size) slice in 0..1. Kernels and grids are made on the
+slice's device, because each copy from the host would make a GPU wait.
 """
 
 from collections.abc import Callable
@@ -14,38 +15,44 @@ import zoo
 CLAHE_TILES, CLAHE_CLIP, LEVELS = 8, 2.0, 256
 
 
-def between(low: float, high: float) -> float:
+def uniform(low: float, high: float) -> float:
     return low + (high - low) * torch.rand(()).item()
 
 
-def filtered(image: Tensor, kernel: Tensor) -> Tensor:
+def offsets(image: Tensor, radius: int) -> Tensor:
+    """-radius to radius: a kernel's positions along one side."""
+    return torch.arange(-radius, radius + 1.0, device=image.device)
+
+
+def convolved(image: Tensor, kernel: Tensor) -> Tensor:
     padded = F.pad(image, [len(kernel) // 2] * 4, mode="reflect")
-    return F.conv2d(padded, kernel[None, None].to(image))
+    return F.conv2d(padded, kernel[None, None])
 
 
 def resampled(image: Tensor, move: Callable[[Tensor], Tensor], matrix: Tensor | None = None) -> Tensor:
-    grid = F.affine_grid(
-        torch.eye(2, 3)[None] if matrix is None else matrix, list(image.shape), align_corners=False
-    )
-    return F.grid_sample(image, move(grid).to(image), padding_mode="reflection", align_corners=False)
+    matrix = torch.eye(2, 3, device=image.device)[None] if matrix is None else matrix
+    grid = F.affine_grid(matrix, list(image.shape), align_corners=False)
+    return F.grid_sample(image, move(grid), padding_mode="reflection", align_corners=False)
 
 
 def quarter_turns(image: Tensor) -> Tensor:
-    return image.rot90(int(between(0, 4)), (2, 3))
+    return image.rot90(int(uniform(0, 4)), (2, 3))
 
 
 def noise(image: Tensor) -> Tensor:
-    return image + torch.randn(image.shape).to(image) * between(10, 50) ** 0.5 / 255
+    return image + torch.randn_like(image) * uniform(10, 50) ** 0.5 / 255
 
 
 def gaussian_blur(image: Tensor) -> Tensor:
-    bell = (-torch.arange(-3.0, 4).square() / (2 * between(0.8, 1.4) ** 2)).softmax(0)
-    return filtered(image, bell.outer(bell))
+    bell = (-offsets(image, 3).square() / (2 * uniform(0.8, 1.4) ** 2)).softmax(0)
+    return convolved(image, bell.outer(bell))
 
 
 def motion_blur(image: Tensor) -> Tensor:
-    across = torch.zeros(5, 5).index_fill(0, torch.tensor(2), 1)
-    return filtered(image, (across, across.T, torch.eye(5), torch.eye(5).flip(0))[int(between(0, 4))] / 5)
+    """The mean along a line of five pixels: across, down or on a diagonal."""
+    down, across = ((0, 1), (1, 0), (1, 1), (-1, 1))[int(uniform(0, 4))]
+    steps = offsets(image, 2)
+    return convolved(image, (steps[:, None] * across == steps * down) / 5)
 
 
 def median_blur(image: Tensor) -> Tensor:
@@ -53,26 +60,24 @@ def median_blur(image: Tensor) -> Tensor:
 
 
 def box_blur(image: Tensor) -> Tensor:
-    return filtered(image, torch.ones(3, 3) / 9)
+    return convolved(image, image.new_full((3, 3), 1 / 9))
 
 
 def shift_scale_rotate(image: Tensor) -> Tensor:
-    degrees, zoom = torch.tensor([between(-45, 45)]), torch.tensor([between(0.8, 1.2)])
-    return resampled(
-        image, Tensor.clone, zoo.affine_matrices(degrees, zoom, zoom, (torch.rand(1, 2) - 0.5) / 8)
-    )
+    degrees, zoom = image.new_full((1,), uniform(-45, 45)), image.new_full((1,), uniform(0.8, 1.2))
+    shift = (torch.rand(1, 2, device=image.device) - 0.5) / 8
+    return resampled(image, lambda grid: grid, zoo.affine_matrices(degrees, zoom, zoom, shift))
 
 
 def optical_distortion(image: Tensor) -> Tensor:
-    strength = between(-0.05, 0.05)
+    strength = uniform(-0.05, 0.05)
     return resampled(image, lambda grid: grid * (1 + strength * grid.square().sum(dim=3, keepdim=True)))
 
 
 def mesh_distortion(image: Tensor) -> Tensor:
     """Stands for both the grid and the piecewise affine distortion: the points of a coarse mesh move."""
-    moves = F.interpolate(
-        0.06 * torch.randn(1, 2, 5, 5), image.shape[2:], mode="bilinear", align_corners=True
-    )
+    coarse = 0.06 * torch.randn(1, 2, 5, 5, device=image.device)
+    moves = F.interpolate(coarse, image.shape[2:], mode="bilinear", align_corners=True)
     return resampled(image, lambda grid: grid + moves.permute(0, 2, 3, 1))
 
 
@@ -91,33 +96,37 @@ def clahe(image: Tensor) -> Tensor:
     where = (
         torch.stack(torch.broadcast_tensors((levels + 0.5) / LEVELS, place, place[:, None]), dim=2) * 2 - 1
     )
-    return F.grid_sample(mappings[None, None], where[None, None], padding_mode="border", align_corners=False)[
-        0
-    ]
+    # One look-up in the (tile row, tile column, grey level) volume blends the four nearest tiles.
+    mapped = F.grid_sample(
+        mappings[None, None], where[None, None], padding_mode="border", align_corners=False
+    )
+    return mapped[0]
 
 
 def sharpen(image: Tensor) -> Tensor:
-    kernel = -torch.ones(3, 3)
-    kernel[1, 1] = 8 + between(0.5, 1)
-    return image.lerp(filtered(image, kernel), between(0.2, 0.5))
+    kernel = image.new_full((3, 3), -1)
+    kernel[1, 1].fill_(8 + uniform(0.5, 1))
+    return image.lerp(convolved(image, kernel), uniform(0.2, 0.5))
 
 
 def emboss(image: Tensor) -> Tensor:
-    s = between(0.2, 0.7)
-    kernel = torch.tensor([[-1 - s, -s, 0], [-s, 1, s], [0, s, 1 + s]])
-    return image.lerp(filtered(image, kernel), between(0.2, 0.5))
+    """With strength s the kernel is [[-1 - s, -s, 0], [-s, 1, s], [0, s, 1 + s]]."""
+    diagonal = offsets(image, 1)[:, None] + offsets(image, 1)
+    kernel = diagonal.sign() * (diagonal.abs() - 1 + uniform(0.2, 0.7))
+    kernel[1, 1].fill_(1)
+    return image.lerp(convolved(image, kernel), uniform(0.2, 0.5))
 
 
 def contrast(image: Tensor) -> Tensor:
-    return image * between(0.8, 1.2)
+    return image * uniform(0.8, 1.2)
 
 
 def brightness(image: Tensor) -> Tensor:
-    return image + between(-0.2, 0.2)
+    return image + uniform(-0.2, 0.2)
 
 
 STEPS: list[tuple[float, list[Callable[[Tensor], Tensor]]]] = [
-    # The chance of the step, and what it picks one of.
+    # The probability of the step, and the transforms that it picks one of.
     (0.5, [quarter_turns]),
     (0.3, [noise, gaussian_blur]),
     (0.2, [motion_blur, median_blur, box_blur]),
@@ -128,7 +137,7 @@ STEPS: list[tuple[float, list[Callable[[Tensor], Tensor]]]] = [
 
 
 def enhance(image: Tensor) -> Tensor:
-    for chance, options in STEPS:
-        if between(0, 1) < chance:
-            image = options[int(between(0, len(options)))](image).clamp(0, 1)
+    for probability, options in STEPS:
+        if uniform(0, 1) < probability:
+            image = options[int(uniform(0, len(options)))](image).clamp(0, 1)
     return image

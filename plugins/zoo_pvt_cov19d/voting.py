@@ -27,11 +27,3 @@ def vote_on_signs(outputs: np.ndarray, tie_is_positive: bool) -> np.ndarray:
     """From (scans, votes, draws, outputs): a vote is the sign of its mean, and more than half must agree."""
     twice_positive = 2 * (outputs.mean(axis=2) > 0).sum(axis=1)
     return twice_positive >= outputs.shape[1] if tie_is_positive else twice_positive > outputs.shape[1]
-
-
-def vote_on_classes(outputs: np.ndarray) -> np.ndarray:
-    """Each vote names its highest class; the most votes win, and a tie goes to the higher mean output."""
-    classes = np.arange(outputs.shape[-1])
-    counts = (outputs.mean(axis=2).argmax(axis=2)[..., None] == classes).sum(axis=1)
-    leaders = np.where(counts == counts.max(axis=1, keepdims=True), outputs.mean(axis=(1, 2)), -np.inf)
-    return leaders.argmax(axis=1)[:, None] == classes

@@ -4,7 +4,9 @@ import torch.nn.functional as F
 
 import zoo
 from tests.training.builders import make
-from zoo_covt.network import COVT, PooledMlp, Stem
+from zoo_covt.imitation import imitate
+from zoo_covt.layers import PooledMlp, Stem
+from zoo_covt.network import COVT
 
 DEIT = {"backbone": "deit_tiny_patch16_224.fb_in1k", "size": 224}
 
@@ -20,7 +22,7 @@ def test_each_change_can_be_switched_off(stem, pooled_branch, params):
 
 
 def test_the_branch_pools_over_the_tokens_of_each_image():
-    mlp = PooledMlp(torch.nn.Identity(), 2, silent_start=False)
+    mlp = PooledMlp(torch.nn.Identity(), 2, zero_init=False)
     mlp.pooled = torch.nn.Identity()
     tokens = torch.tensor([[[1.0, 2], [3, 6]], [[0, 0], [10, 0]]])
     assert mlp(tokens).tolist() == [[[3, 6], [5, 10]], [[5, 0], [15, 0]]]
@@ -36,5 +38,5 @@ def test_the_stem_can_start_as_a_copy_of_the_pretrained_embedding():
     def tokens(images):
         return embedding(images).flatten(2).transpose(1, 2).detach()
 
-    stem.imitate(seen, tokens(seen))
+    imitate(stem, seen, tokens(seen))
     assert F.mse_loss(stem(unseen), tokens(unseen)) < 0.05 * tokens(unseen).var()

@@ -27,7 +27,7 @@ def test_the_heads_read_the_last_layers_as_timm_gives_them():
     torch.testing.assert_close(network(images).image_logits, network.image_head(torch.cat(summary, dim=1)))
 
 
-def test_a_patchs_chance_is_its_own_times_the_images():
+def test_a_patchs_probability_is_its_own_times_the_images():
     method = make(DinoHeads, **SMALL)
     method.network = method.build(None)
     output = Output(torch.tensor([[0, math.log(3)]]), torch.tensor([[[0, math.log(4)]]]))

@@ -7,6 +7,7 @@ import zoo
 from tests.training.builders import fitted, make, spots
 from zoo_mvc.method import MVC
 from zoo_mvc.network import Output, pool
+from zoo_mvc.tuned import ImageOnlyMVC, TunedMVC
 
 TASK = zoo.Task(("normal", "covid", "other"))
 
@@ -16,18 +17,18 @@ def test_the_pooled_vector_is_not_renormalised():
     assert pool(z, a, p)[0].tolist() == pytest.approx([1.5, 0.2])
 
 
-def loss_of(annotated=True, marked=True, label=1, **settings):
+def loss_of(annotated=True, marked=True, label=1, kind=TunedMVC, **settings):
     """One image of four patches. Each has p = 3/4, the first may be affected, and each class has 1/3."""
     regions = torch.zeros(1, 1, 2, 2)
     regions[..., 0, 0] = marked
     batch = zoo.Batch(regions, torch.eye(3)[[label]], regions, torch.tensor([annotated]))
     output = Output(torch.zeros(1, 3), torch.tensor([0, math.log(3)]).expand(1, 4, 2))
-    return make(MVC, TASK, **settings).loss(output, batch).item()
+    return make(kind, TASK, **settings).loss(output, batch).item()
 
 
 def test_the_loss_adds_the_image_loss_and_the_mean_patch_loss():
     image, patches = math.log(3), (math.log(4 / 3) + 3 * math.log(4)) / 4
-    assert loss_of() == pytest.approx(image + patches)
+    assert loss_of(kind=MVC) == loss_of() == pytest.approx(image + patches)
     assert loss_of(tasks="image") == pytest.approx(image)
     assert loss_of(tasks="patch") == pytest.approx(patches)
 
@@ -47,6 +48,13 @@ def test_the_image_loss_reaches_the_patch_head_unless_p_is_fixed():
         network = make(MVC, backbone="test_vit", tasks=tasks).build(None)
         network(torch.rand(2, 3, 32, 32)).image_logits.sum().backward()
         assert (network.patch_head[0].weight.grad is not None) == reached
+
+
+def test_the_image_variant_trains_without_regions_and_says_what_is_ours(tmp_path):
+    settings = {"backbone": "test_vit", "tasks": "image", "z_gain": 8.0, "patch_weight": 10.0}
+    method, context = fitted(ImageOnlyMVC, tmp_path, **settings)
+    assert not method.uses_regions
+    assert context.notes == ["It trained with z_gain=8, where the paper has 1."]
 
 
 def test_per_position_attention_has_the_papers_parameters():

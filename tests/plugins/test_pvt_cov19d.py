@@ -4,12 +4,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
+from torch.overrides import TorchFunctionMode
 
 import zoo
 from tests.training.builders import inputs_of, make
 from zoo_pvt_cov19d import augment
+from zoo_pvt_cov19d.extensions import AnyTaskPVT, vote_on_classes
 from zoo_pvt_cov19d.method import PVTCov19D
-from zoo_pvt_cov19d.voting import draw_slices, vote_on_classes, vote_on_signs
+from zoo_pvt_cov19d.voting import draw_slices, vote_on_signs
 
 
 def test_slices_are_normally_distributed_over_the_central_half():
@@ -60,8 +62,50 @@ def test_the_loss_adds_the_two_scans_errors_from_plus_and_minus_one(classes):
 
 
 @pytest.mark.parametrize(
+    ("task", "outputs", "decisions"),
+    [
+        (zoo.Task(("covid", "non-covid"), lesion_classes=("covid",)), [1, -1], [True, False]),
+        (zoo.Task(("non-covid", "covid"), lesion_classes=("covid",)), [1, -1], [True, False]),
+        (zoo.Task(("a", "b", "c")), [1, 2, -1], [False, True, False]),
+        (zoo.Task(("a", "b", "c"), multilabel=True), [1, 2, -1], [True, True, False]),
+    ],
+)
+def test_each_kind_of_task_has_its_vote(task, outputs, decisions):
+    assert make(AnyTaskPVT, task).decide(np.tile(outputs, (1, 10, 8, 1))).tolist() == [decisions]
+
+
+every_augmentation = pytest.mark.parametrize(
     "step", dict.fromkeys(step for _, options in augment.STEPS for step in options), ids=lambda f: f.__name__
 )
+
+
+@every_augmentation
+def test_no_augmentation_makes_a_tensor_on_the_host(step):
+    """Each would have to be copied to the GPU, which waits for it. Single random numbers are only read."""
+
+    class OnlyOnDevice(TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            assert function not in (torch.tensor, torch.Tensor.new_tensor)
+            result = function(*args, **kwargs or {})
+            assert not isinstance(result, torch.Tensor) or result.is_meta or result.ndim == 0
+            return result
+
+    image = torch.empty(1, 1, 32, 32, device="meta")
+    with OnlyOnDevice():
+        assert step(image).is_meta
+
+
+def test_the_kernels_by_hand(monkeypatch):
+    point = torch.zeros(1, 1, 9, 9)
+    point[..., 4, 4] = 1
+    monkeypatch.setattr(augment, "uniform", lambda low, high: 0.5)
+    assert augment.motion_blur(point)[0, 0, 4].tolist() == pytest.approx([0, 0, *[0.2] * 5, 0, 0])
+    # Half of the image, and half of the mirrored kernel.
+    expected = [[0.75, 0.25, 0], [0.25, 1, -0.25], [0, -0.25, -0.75]]
+    assert augment.emboss(point)[0, 0, 3:6, 3:6].tolist() == expected
+
+
+@every_augmentation
 def test_each_augmentation_changes_a_slice_and_keeps_its_shape(step):
     torch.manual_seed(1)
     image = 0.3 + 0.4 * torch.rand(1, 1, 32, 32)
