@@ -57,5 +57,10 @@ class TunedMVC(MVC):
 class ImageOnlyMVC(TunedMVC):
     """A class of its own, so that a board does not mark it as trained on regions."""
 
-    choices: ClassVar = {**TunedMVC.choices, "tasks": ("image",)}
     uses_regions = False
+
+    def fit(self, train: zoo.Examples, val: zoo.Examples, context: zoo.Context) -> None:
+        # Not in `check`: as mvc's fallback it is checked with mvc's settings, also when it will not run.
+        if self.settings["tasks"] != "image":
+            raise zoo.InputError("mvc-image has no patch task. Use mvc or mvc-patch.")
+        super().fit(train, val, context)
