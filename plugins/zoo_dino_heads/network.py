@@ -48,7 +48,8 @@ class DinoHeadsNetwork(nn.Module):
         return [*encoder[:plain], *(partial(self._appended, block) for block in encoder[plain:]), self.heads]
 
     def heads(self, tokens: Tensor) -> Output:
-        tokens = self.vit.norm(tokens.unflatten(2, (self.layers, -1))).flatten(2)
+        # One layer at a time, so that Grad-CAM finds the last layer's tokens at the LayerNorm.
+        tokens = torch.cat([self.vit.norm(layer) for layer in tokens.chunk(self.layers, dim=2)], dim=2)
         patches = tokens[:, self.vit.num_prefix_tokens :]
         side = math.isqrt(patches.shape[1])
         hidden = self.patch_reader(patches).unflatten(1, (side, side)).permute(0, 3, 1, 2)

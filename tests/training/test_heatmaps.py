@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
+import timm
 import torch
 from torch import nn
 
 import zoo
 from tests.training.builders import Tiny, fitted, spots
-from zoo.training.gradcam import grad_cam
+from zoo.training.gradcam import candidate_layers, find_feature_layer, grad_cam
 from zoo_mvc.method import MVC
 
 
@@ -20,8 +21,25 @@ def test_grad_cam_by_hand():
     means = features.mean(dim=(2, 3))
     logits = torch.stack([0 * means[:, 0], means[:, 0] - means[:, 1]], dim=1)  # 0 and 0.5
     heat = grad_cam(nn.Identity(), features, logits, [1], multilabel=False)
-    chance = 1 / (1 + np.exp(-0.5))
-    assert heat.flatten().tolist() == pytest.approx([chance, 0, 0, chance / 2])
+    probability = 1 / (1 + np.exp(-0.5))
+    assert heat.flatten().tolist() == pytest.approx([probability, 0, 0, probability / 2])
+
+
+def test_with_several_labels_the_one_map_follows_the_likely_ones():
+    features = torch.tensor([[[[4.0, 0], [0, 0]], [[0, 4], [0, 0]]]], requires_grad=True)
+    logits = features.mean(dim=(2, 3)) - 1 + torch.tensor([3.0, 1 / 9]).log()  # Probabilities 0.75 and 0.1.
+    heat = grad_cam(nn.Identity(), features, logits, [0, 1], multilabel=True)
+    assert heat.flatten().tolist() == pytest.approx([0.75, 0.1, 0, 0])
+
+
+@pytest.mark.parametrize("fused", [True, False])
+@pytest.mark.parametrize(("pool", "expected"), [("token", "blocks.5.norm1"), ("map", "norm")])
+def test_a_vit_is_read_at_the_last_patch_tokens_that_count(pool, expected, fused):
+    vit = timm.create_model("test_vit", img_size=64, global_pool=pool).eval()
+    for block in vit.blocks:
+        block.attn.fused_attn = fused
+    layer = find_feature_layer(candidate_layers(vit, nn.Identity()), lambda: vit(torch.rand(1, 3, 64, 64)))
+    assert layer is vit.get_submodule(expected)
 
 
 @pytest.mark.parametrize(

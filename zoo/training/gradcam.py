@@ -6,20 +6,17 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
-from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 
 from zoo.training.losses import chance_of_any, probabilities
 
 MOST_PREFIX_TOKENS = 8
 """Class, distillation and register tokens come before the patches."""
-BLOCKS_AFTER = 3
-"""A ViT is watched this many blocks from its end. By the last, the class token has most of what it needs."""
 
 
 def candidate_layers(network: nn.Module, entry: nn.Module) -> list[nn.Module]:
-    blocks: list[nn.Module] = [layer for layer in network.modules() if isinstance(layer, Block)]
-    return blocks[-BLOCKS_AFTER:][:1] or [entry, *network.modules()]
+    """Not dropout or softmax: a matrix of attention weights passes through those, and looks like a map."""
+    return [entry, *(layer for layer in network.modules() if not isinstance(layer, nn.Dropout | nn.Softmax))]
 
 
 def as_map(features: Any, layer: nn.Module) -> Tensor | None:
@@ -30,7 +27,7 @@ def as_map(features: Any, layer: nn.Module) -> Tensor | None:
         return features
     if features.ndim == 4 and features.shape[1] == features.shape[2] > 1:
         return features.permute(0, 3, 1, 2)
-    if features.ndim == 3 and isinstance(layer, nn.LayerNorm | Block):
+    if features.ndim == 3 and isinstance(layer, nn.LayerNorm):
         side = math.isqrt(features.shape[1])
         if side > 1 and features.shape[1] - side**2 <= MOST_PREFIX_TOKENS:
             return features[:, -(side**2) :].transpose(1, 2).unflatten(2, (side, side))
@@ -38,7 +35,11 @@ def as_map(features: Any, layer: nn.Module) -> Tensor | None:
 
 
 def find_feature_layer(layers: Sequence[nn.Module], logits_of_one: Callable[[], Tensor]) -> nn.Module | None:
-    """Under a class token the last patches get no gradient, so the search goes back until some do."""
+    """The last layer whose map gets a gradient.
+
+    A ViT that reads only its class token gives the final patch tokens none, so there the search ends at
+    the last block's first LayerNorm.
+    """
     with ExitStack() as stack:
         seen: list[tuple[nn.Module, Tensor]] = []
         for layer in layers:
@@ -55,38 +56,32 @@ def find_feature_layer(layers: Sequence[nn.Module], logits_of_one: Callable[[], 
 
 @contextmanager
 def watching(layer: nn.Module, seen: list[tuple[nn.Module, Tensor]]) -> Iterator[None]:
-    """Append the layer's feature maps to `seen`, ready to take gradients for. For a block, its input."""
+    """Append the layer's feature maps to `seen`, ready to take gradients for."""
 
-    def keep(features: Any) -> Any:
+    def keep(_layer: nn.Module, _inputs: Any, features: Any) -> Any:
         if as_map(features, layer) is None:
             return features
         features = features if features.requires_grad else features.detach().requires_grad_()
         seen.append((layer, features))
         return features.clone()  # The next layer may work in place.
 
-    if isinstance(layer, Block):
-        hook = layer.register_forward_pre_hook(lambda _, given: (keep(given[0]), *given[1:]))
-    else:
-        hook = layer.register_forward_hook(lambda _, __, output: keep(output))
-    with hook:
+    with layer.register_forward_hook(keep):
         yield
 
 
 def grad_cam(
     layer: nn.Module, features: Tensor, logits: Tensor, lesion: list[int], multilabel: bool
 ) -> Tensor:
-    """(samples, side, side), whose peak is the predicted chance of any of the `lesion` classes."""
-    chances = probabilities(logits.detach(), multilabel)[:, lesion]
+    """(samples, side, side), whose peak is the predicted probability of any of the `lesion` classes."""
+    predicted = probabilities(logits.detach(), multilabel)[:, lesion]
+    # Softmax ignores what all logits share, so that part is no evidence for a class.
     evidence = logits if multilabel else logits - logits.mean(dim=1, keepdim=True)
-    shares = chances / chances.sum(dim=1, keepdim=True).clamp(min=1e-30)
+    # One map serves all lesion classes, each weighted by its probability.
+    shares = predicted / predicted.sum(dim=1, keepdim=True).clamp(min=1e-30)
     (gradient,) = torch.autograd.grad((evidence[:, lesion] * shares).sum(), features)
     maps, gradients = as_map(features.detach(), layer), as_map(gradient, layer)
     assert maps is not None and gradients is not None
-    if features.ndim == 3:
-        # Attention gives each token a gradient of its own, and what all tokens share says nothing of place.
-        maps = maps - maps.mean(dim=(2, 3), keepdim=True)
-    else:
-        gradients = gradients.mean(dim=(2, 3), keepdim=True)
-    heat = (maps * gradients).sum(dim=1).relu()
-    chance = chance_of_any(chances, multilabel)
-    return heat / heat.amax(dim=(1, 2), keepdim=True).clamp(min=1e-30) * chance[:, None, None]
+    channel_weights = gradients.mean(dim=(2, 3), keepdim=True)
+    heat = (maps * channel_weights).sum(dim=1).relu()
+    peak = chance_of_any(predicted, multilabel)
+    return heat / heat.amax(dim=(1, 2), keepdim=True).clamp(min=1e-30) * peak[:, None, None]
