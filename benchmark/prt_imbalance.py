@@ -1,6 +1,8 @@
-"""PRT's experiment: five folds at five shares of the positive training images, and score against share.
+"""PRT in five folds at five shares of the positive training images, with a plot of score against share.
 
 python benchmark/prt_imbalance.py COVID_CT_FOLDER --pool UNLABELLED_CT --out runs/prt
+
+The data, the shares and the backbones are our choice: we did not have the paper's experiments.
 """
 
 import argparse
@@ -13,12 +15,16 @@ from matplotlib.figure import Figure
 import zoo
 
 SUITE = Path(__file__).parent / "suites" / "prt-covid-ct.toml"
+BACKBONES = ("resnet50.a1_in1k", "densenet201.tv_in1k", "vgg16.tv_in1k")
 PERCENTS = (10, 25, 50, 75, 100)
+UNUSED_VALIDATION = {"checkpoint": "last", "ridge_search": False, "probe": False}
+"""Validation keeps all its positives, more than training has at 10%, so it must choose nothing."""
 METRICS = {"auroc": "AU-ROC", "balanced_accuracy": "Balanced accuracy"}
 
 
 def run(data: Path, out: Path, positive: str, percents: Sequence[int] = PERCENTS, **options: Any) -> Path:
     """Each share is a run of its own under `out`. The test folds are the same in all."""
+    options["set"] = {**UNUSED_VALIDATION, **options.get("set", {})}
     boards = {
         percent: zoo.bench(
             data, out=out / f"share-{percent}", suite=SUITE, train_share={positive: percent / 100}, **options
@@ -58,4 +64,8 @@ if __name__ == "__main__":
     parser.add_argument("--out", type=Path, default=Path("runs/prt"))
     parser.add_argument("--positive", default="COVID", help="the class to thin")
     parser.add_argument("--recipe", choices=["fast", "paper"])
-    print(run(**vars(parser.parse_args())))
+    parser.add_argument("--backbone", nargs="+", default=BACKBONES, help="timm names; a plot for each")
+    options = vars(parser.parse_args())
+    out = options.pop("out")
+    for backbone in options.pop("backbone"):
+        print(run(out=out / backbone.replace("/", "-"), set={"backbone": backbone}, **options))

@@ -1,6 +1,7 @@
 """Every suite runs, shortened, on generated files in its data set's layout."""
 
 import json
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from PIL import Image
 import zoo
 from benchmark import prt_imbalance
 from tests.data.reading.on_disk import workbook
+from zoo.registry.discovery import discover
 
 SUITES = Path(__file__).parents[2] / "benchmark" / "suites"
 SHORT = {"size": 32, "epochs": 1, "weights": "none", "batch_size": 16}
@@ -58,6 +60,10 @@ def xray_5k(root):
     for part, numbers in (("train", range(10)), ("test", range(10, 14))):
         images(root, (f"data_upload_v2/{part}/covid/{n}.png" for n in numbers))
         images(root, (f"data_upload_v2/{part}/non/patient{n:05}-study1-view1_frontal.jpg" for n in numbers))
+
+
+def class_folders(root):
+    images(root, (f"{name}/{n}.png" for name in ("covid", "normal") for n in range(12)))
 
 
 def cov19_ct_db(root):
@@ -112,7 +118,8 @@ CASES = [
     ("board-covid-ct", covid_ct, 2, "dino-heads", {"backbone": "test_vit"}),
     ("mvc-siim", siim, 4, "mvc per position", {"backbone": "test_vit"}),
     ("covt-xray-5k", xray_5k, 2, "covt-t, stem only", {"backbone": "test_vit"}),
-    ("pvt-cov19-ct-db", cov19_ct_db, 2, "five votes", {"backbone": "pvt_v2_b0"}),
+    ("covt-xray-98", class_folders, 2, "covt-t", {"backbone": "test_vit"}),
+    ("pvt-cov19-ct-db", cov19_ct_db, 2, "one vote", {"backbone": "pvt_v2_b0"}),
     ("cs230-3-class", radiography, 3, "cs230-c", {}),
     ("cs230-16-class", nih_and_radiography, 16, "cs230-a", {}),
     ("prt-covid-ct", covid_ct, 2, "prt", {"backbone": "test_resnet", "pretext_epochs": 1}),
@@ -125,7 +132,7 @@ CASES = [
 @pytest.mark.parametrize(("suite", "write", "classes", "row", "tiny"), CASES, ids=[case[0] for case in CASES])
 def test_a_suite_runs(tmp_path, suite, write, classes, row, tiny, whole):
     write(tmp_path / "data")
-    options = {"suite": SUITES / f"{suite}.toml", "on": "inline", "quiet": True}
+    options = {"suite": SUITES / f"{suite}.toml", "seeds": 1, "on": "inline", "quiet": True}
     zoo.bench(tmp_path / "data", dry_run=True, **options)  # Every row's settings are sound.
     if whole:
         short = {**SHORT, "size": 64, **({"prt.pretext_epochs": 1} if "pretext_epochs" in tiny else {})}
@@ -140,6 +147,36 @@ def test_a_suite_runs(tmp_path, suite, write, classes, row, tiny, whole):
     assert ("top_3" in stored["metrics"] and stored["metrics"]["top_3"]["value"] is not None) == (classes > 3)
 
 
+def paper_settings(suite, method):
+    """The layers that a suite's row has: the class's defaults, the spec, the recipe, then the file."""
+    table = tomllib.loads((SUITES / f"{suite}.toml").read_text("utf-8"))
+    row = next(row for row in table["methods"] if method in (row, isinstance(row, dict) and row["method"]))
+    spec = discover().find(method).spec
+    own = row["set"] if isinstance(row, dict) else {}
+    return {**zoo.NetworkMethod.defaults, **spec.settings, **spec.recipes["paper"], **table["set"], **own}
+
+
+@pytest.mark.parametrize(
+    ("suite", "reference", "method"),
+    [
+        ("covt-xray-5k", "resnet50", "covt-t"),
+        ("covt-xray-98", "vgg16", "covt-t"),
+        ("cs230-3-class", "resnet18", "cs230-c"),
+        ("cs230-16-class", "resnet50", "cs230-c"),
+    ],
+)
+def test_a_reference_network_trains_as_the_papers_method_does(suite, reference, method):
+    theirs, own = paper_settings(suite, reference), paper_settings(suite, method)
+    assert [key for key in zoo.NetworkMethod.defaults if theirs[key] != own[key]] == []
+
+
+def test_paper_recipes_train_in_float32_and_only_pvt_chooses_an_epoch():
+    recipes = {each.spec.name: each.spec.recipes.get("paper") for each in discover().methods}
+    recipes = {name: recipe for name, recipe in recipes.items() if recipe}
+    assert {recipe["precision"] for recipe in recipes.values()} == {"float32"}
+    assert [name for name, recipe in recipes.items() if recipe.get("checkpoint") != "last"] == ["pvt-cov19d"]
+
+
 def test_the_imbalance_script_thins_only_the_training_positives(tmp_path):
     covid_ct(tmp_path / "data")
     tiny = {**SHORT, "backbone": "test_resnet"}
@@ -149,4 +186,5 @@ def test_the_imbalance_script_thins_only_the_training_positives(tmp_path):
     thinned = half.roles != whole.roles
     assert set(whole.roles[thinned]) == {"train"}
     assert whole.truth.labels[thinned.any(axis=0), whole.truth.classes.index("COVID")].all()
-    assert Image.open(picture).width == 1500
+    with Image.open(picture) as plot:
+        assert plot.width == 1500
