@@ -42,7 +42,7 @@ def zoo_methods() -> list[zoo.MethodSpec]:
         _control(
             "position",
             "Position",
-            "The mean training region, given to every image",
+            "The mean training region, scaled by a thumbnail's probability of a lesion",
             outputs=("heatmaps",),
             needs=("regions",),
         ),

@@ -43,12 +43,12 @@ def predict(truth, indices, skill, random, outputs=("scores", "decisions"), prob
     labels = truth.labels[indices] == 1
     logits = skill * (labels - 0.5) + random.normal(size=labels.shape)
     odds = np.exp(skill * logits if skill else logits)
-    chances = odds / (1 + odds) if truth.multilabel else odds / odds.sum(axis=1, keepdims=True)
-    decisions = chances >= (0.5 if truth.multilabel else chances.max(axis=1, keepdims=True))
+    risks = odds / (1 + odds) if truth.multilabel else odds / odds.sum(axis=1, keepdims=True)
+    decisions = risks >= (0.5 if truth.multilabel else risks.max(axis=1, keepdims=True))
     maps = None
     if "heatmaps" in outputs:
         maps = skill * truth.regions.take(indices).patches(7) + random.normal(size=(len(indices), 7, 7))
-    scores = (chances if probabilities else logits) if "scores" in outputs else None
+    scores = (risks if probabilities else logits) if "scores" in outputs else None
     return SplitPredictions(
         indices, Prediction(scores, probabilities, decisions if "decisions" in outputs else None, maps)
     )

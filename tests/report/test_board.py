@@ -50,7 +50,7 @@ def full(tmp_path_factory):
 def test_every_plot_is_drawn_and_linked(full):
     linked = re.findall(r"\]\(plots/(.*)\)", (full.folder / "leaderboard.md").read_text(encoding="utf-8"))
     assert sorted(linked) == sorted(path.name for path in (full.folder / "plots").iterdir())
-    assert len(linked) == 7
+    assert len(linked) == 8
 
 
 def test_no_id_is_published_even_by_an_id_column(full):

@@ -1,15 +1,14 @@
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from tests.data.copies.planting import chest, write_data
 from zoo.data.cohort import assemble
 from zoo.data.splits import SplitOptions
-from zoo.report.findings import control_findings, data_findings
-from zoo.report.telling_columns import telling_columns
-from zoo.scoring import Estimate
+from zoo.report.findings import data_findings
+from zoo.report.predictive_columns import columns_that_predict_labels
 
-SPLITS = ["train"] * 40 + ["val"] * 10 + ["test"] * 20
+SPLITS = ["train"] * 26 + ["val"] * 24 + ["test"] * 20
 
 
 @pytest.fixture
@@ -52,7 +51,7 @@ def test_a_leak_left_in_is_reported(findings):
         ({"patients": dict.fromkeys(range(70))}, "There are no patient ids"),
         ({"patients": {3: None}}, "unknown for 1 of 70"),
         ({"patients": {60: "x", 62: "x"}}, "under 10 patients of a (9)"),
-        ({"labels": "ac" * 20 + "ab" * 15}, "Training has no sample of b"),
+        ({"labels": "ac" * 13 + "ab" * 22}, "Training has no sample of b"),
         ({"columns": {"view": ["AP", "PA"] * 35}}, "'view' (AU-ROC 1.00"),
     ],
 )
@@ -69,17 +68,28 @@ def test_numbers_tell_by_range_and_patient_codes_tell_nothing():
         "code": np.char.add("p", groups.astype(str)),
         "age": random.normal(50 + 20 * ill, 10).astype(str),
     }
-    ((name, _, auroc),) = telling_columns(columns, np.eye(2, dtype=np.int8)[ill], groups)
+    ((name, _, auroc),) = columns_that_predict_labels(columns, np.eye(2, dtype=np.int8)[ill], groups)
     assert name == "age"
     assert auroc == pytest.approx(0.921, abs=0.03)  # Two standard deviations apart: Phi(2 / sqrt 2).
 
 
-def test_only_controls_surely_far_above_chance_are_findings():
-    high = {"auroc": Estimate(0.85, 0.8, 0.9), "accuracy": Estimate(0.757, 0.7, 0.8)}
-    lucky, undefined = {"auroc": Estimate(0.85, 0.4, 0.99)}, {"auroc": Estimate(None, None, None)}
-    controls = {"control-border": high, "control-metadata": lucky, "control-nearest": high}
-    (finding,) = control_findings(controls | {"control-majority": {"accuracy": Estimate(0.5, 0.4, 0.6)}})
-    assert finding.startswith("The image border alone gives AU-ROC 0.850 (chance is 0.5) and 75.7% accuracy")
-    (finding,) = control_findings(controls | {"control-majority": {"accuracy": Estimate(0.9, 0.8, 1)}})
-    assert "accuracy" not in finding
-    assert control_findings({"control-border": undefined, "control-position": {}}) == ()
+def test_too_few_validation_patients_of_a_class_get_a_finding(findings):
+    (finding,) = findings(patients=dict.fromkeys(range(26, 38, 2), "x"))
+    assert finding.startswith("The validation data has under 10 patients of a (7).")
+
+
+def test_a_column_of_ids_is_never_offered_for_subgroups(tmp_path):
+    numbers = [f"943 476 59{n % 8:02}" for n in range(80)]
+    data = write_data(tmp_path, [chest(n, 48) for n in range(80)], columns={"code": numbers})
+    (finding,) = (each for each in data_findings(assemble(*data, SplitOptions())) if "'code'" in each)
+    assert "make it the patient column" in finding
+    assert "--by" not in finding and "943" not in finding
+
+
+@pytest.mark.parametrize(("corner", "place"), [((30, 30), "top left"), ((100, 212), "bottom")])
+def test_lettering_just_inside_the_border_is_found(findings, corner, place):
+    images = {number: chest(number, 256).convert("L") for number in range(70)}
+    for number in range(0, 70, 2):
+        ImageDraw.Draw(images[number]).text(corner, "PORTABLE", fill=255, font_size=11)
+    (finding,) = findings(images=images)
+    assert finding.startswith(f"Thin bright marks at the {place} of the images")

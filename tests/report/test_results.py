@@ -5,11 +5,9 @@ import pytest
 from sklearn import metrics as sk
 
 from tests.report.made_up import make_roles, make_row, make_run, make_truth
-from zoo.contract.errors import InputError
 from zoo.contract.examples import UNKNOWN
 from zoo.contract.regions import resample
 from zoo.harness.records import BoardOptions, External, Row, Run
-from zoo.report.options import check_options, positive_class
 from zoo.report.results import score_run
 from zoo.report.row_scores import RowScorer
 from zoo.scoring import Estimate
@@ -58,16 +56,15 @@ def test_the_order_of_the_rows_changes_nothing():
     assert score_run(run).to_json() == score_run(replace(run, rows=run.rows[::-1])).to_json()
 
 
-def test_folds_are_pooled_and_seeds_averaged():
+def test_areas_are_averaged_over_folds_and_seeds():
     run = one_row(make_truth(), folds=5, seeds=2)
-    expected = []
-    for seed in (0, 1):
-        parts = [trial.test for trial in run.rows[0].trials if trial.seed == seed]
-        labels = np.concatenate([run.truth.labels[part.indices] for part in parts])
-        expected.append(sk.roc_auc_score(labels, np.concatenate([part.prediction.scores for part in parts])))
+    parts = [trial.test for trial in run.rows[0].trials]
+    areas = [sk.roc_auc_score(run.truth.labels[part.indices], part.prediction.scores) for part in parts]
+    by_fold, expected = (np.reshape(areas, (5, 2)).mean(axis=axis) for axis in (1, 0))
     row = score_run(run)["net"]
     assert row.metrics["auroc"].value == pytest.approx(np.mean(expected), abs=1e-9)
     assert row.draws["auroc"].seeds == pytest.approx(expected)
+    assert [row.per_fold[fold]["auroc"].value for fold in range(1, 6)] == pytest.approx(by_fold)
 
 
 def test_each_kind_of_output_gets_the_metrics_that_it_allows():
@@ -115,6 +112,7 @@ def test_changing_the_test_labels_and_regions_changes_no_threshold(monkeypatch):
             return scores >= thresholds
 
         monkeypatch.setattr("zoo.report.pooling.decide", decide)
+        monkeypatch.setattr("zoo.report.map_scores.decide", decide)
         score_run(run)
         return seen
 
@@ -136,16 +134,17 @@ def test_localisation_is_over_annotated_test_images_on_the_common_grid():
     truth = replace(truth, regions=replace(truth.regions, annotated=np.arange(300) % 3 > 0))
     run = one_row(truth, outputs=WITH_MAPS)
     test = run.rows[0].trials[0].test
-    chances = 1 / (1 + np.exp(-test.prediction.heatmaps))
-    run = with_prediction(run, "test", heatmaps=chances, heatmap_probabilities=True)
+    probabilities = 1 / (1 + np.exp(-test.prediction.heatmaps))
+    run = with_prediction(run, "test", heatmaps=probabilities, heatmap_probabilities=True)
     row = score_run(replace(run, options=BoardOptions(grid=8)))["net"]
 
     annotated = truth.regions.annotated[test.indices]
-    patches, maps = truth.regions.take(test.indices).patches(8), resample(chances, 8)
+    patches, maps = truth.regions.take(test.indices).patches(8), resample(probabilities, 8)
     covid = annotated & (truth.labels[test.indices, 0] == 1)
     assert list(row.localisation_per_class) == ["COVID"]
     for images, metrics in ((annotated, row.localisation), (covid, row.localisation_per_class["COVID"])):
-        lesion, scores = patches[images].ravel(), maps[images].ravel()
+        # Given float32 scores, scikit-learn would sum in float32.
+        lesion, scores = patches[images].ravel(), maps[images].ravel().astype(float)
         assert metrics["aupr"].value == pytest.approx(sk.average_precision_score(lesion, scores), abs=1e-9)
         assert metrics["f1"].value == pytest.approx(sk.f1_score(lesion, scores >= 0.5), abs=1e-9)
 
@@ -178,7 +177,7 @@ def test_an_external_set_of_one_class_has_a_recall_and_no_auroc():
 
 
 def test_subgroups_are_scored_apart():
-    run = replace(one_row(make_truth()), options=BoardOptions(by=("SEX",)))
+    run = replace(one_row(make_truth(samples=900)), options=BoardOptions(by=("SEX",)))
     test = run.rows[0].trials[0].test
     women = run.truth.columns["sex"][test.indices] == "F"
     expected = sk.roc_auc_score(run.truth.labels[test.indices][women], test.prediction.scores[women])
@@ -204,7 +203,7 @@ def test_a_class_that_is_absent_or_never_known_is_undefined():
 
 def test_the_cache_scores_each_row_once_and_notices_other_options(monkeypatch):
     scored, score = [], RowScorer._score
-    monkeypatch.setattr(RowScorer, "_score", lambda self, seeds: scored.append(1) or score(self, seeds))
+    monkeypatch.setattr(RowScorer, "_score", lambda self, row: scored.append(1) or score(self, row))
     run, cache = make_run(), {}
     for count in (1, 2, 3):
         rows = tuple(replace(row, trials=(*row.trials,)) for row in run.rows[:count])
@@ -212,38 +211,3 @@ def test_the_cache_scores_each_row_once_and_notices_other_options(monkeypatch):
     assert len(scored) == 3
     assert results.to_json() == score_run(run).to_json()
     assert score_run(replace(run, options=BoardOptions(by=("sex",))), cache)["weak"].subgroups
-
-
-@pytest.mark.parametrize(
-    ("negative", "positive"),
-    [
-        ("NORMAL", "PNEUMONIA"),
-        ("NonCOVID", "COVID"),
-        ("CT_NonCOVID", "CT_COVID"),
-        ("normal", "abnormal"),
-        ("No Finding", "Nodule"),
-        ("0", "1"),
-        ("1_negative", "0_covid"),
-        ("Normal", "Non-COVID"),
-    ],
-)
-def test_the_positive_class(negative, positive):
-    assert (
-        positive_class((negative, positive), False) == positive_class((positive, negative), False) == positive
-    )
-    assert positive_class((negative, positive), False, negative.upper()) == negative
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        (BoardOptions(rank_by="au-roc"), "Did you mean 'auroc'"),
-        (BoardOptions(positive="covd"), "Did you mean 'COVID'"),
-        (BoardOptions(positive="COVID"), "two classes"),
-        (BoardOptions(by=("age",)), "Choose from: sex"),
-        (BoardOptions(grid=0), "from 2 to 112"),
-    ],
-)
-def test_bad_options_are_refused(options, message):
-    with pytest.raises(InputError, match=message):
-        check_options(options, ("COVID", "Normal", "Other"), ["sex"])

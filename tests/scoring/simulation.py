@@ -1,6 +1,6 @@
 """Test sets with known true metrics: normal scores, shifted for positives and correlated within a patient."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.stats import norm
@@ -16,6 +16,14 @@ class Patients:
     def scores(self, auroc, random):
         noise = (self.difficulty + random.normal(size=len(self.groups))) / np.sqrt(2)
         return shift(auroc) * (self.positive - 0.5) + noise
+
+    def with_other_difficulty(self, random):
+        return replace(self, difficulty=random.normal(size=self.groups.max() + 1)[self.groups])
+
+    def folds(self, count):
+        """The patients of each label, dealt in turn."""
+        order = np.unique(self.groups + self.positive * (self.groups.max() + 1), return_inverse=True)[1]
+        return order % count
 
 
 def shift(auroc):
@@ -34,6 +42,12 @@ def draw_patients(samples, positives, random):
         positive = (random.random(samples) < positives / samples)[visits]
     groups = 2 * visits + positive
     return Patients(groups, positive, random.normal(size=2 * samples)[groups])
+
+
+def draw_cohort(samples, patients, random):
+    """Exactly so many samples and patients, half of whom are positive."""
+    groups = np.r_[np.arange(patients), random.integers(patients, size=samples - patients)]
+    return Patients(groups, groups % 2 == 1, random.normal(size=patients)[groups])
 
 
 def true_average_precision(auroc, prevalence):

@@ -9,7 +9,7 @@ from sklearn import metrics as sk
 
 from zoo.contract.examples import UNKNOWN
 from zoo.scoring import RANKABLE, point_score
-from zoo.scoring.classification import Answers, Labels, score_labels
+from zoo.scoring.classification import PooledPredictions, ScoredLabels, score_labels
 from zoo.scoring.resamples import Resamples
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -22,9 +22,11 @@ cases = given(
 seeded = settings(max_examples=40, deadline=None, derandomize=True, database=None)
 
 
-def observed(labels, scores, decisions, multilabel=False):
-    truth = Labels(np.asarray(labels, np.int8), multilabel, Resamples.draw(np.arange(len(labels)), 0))
-    return score_labels(truth, Answers(scores, decisions, probabilities=True))
+def observed(labels, scores, decisions, multilabel=False, positive=None):
+    truth = ScoredLabels(
+        np.asarray(labels, np.int8), multilabel, Resamples.draw(np.arange(len(labels)), 0), positive=positive
+    )
+    return score_labels(truth, PooledPredictions(scores, decisions, probabilities=True))
 
 
 def same(draws, expected):
@@ -51,12 +53,20 @@ def one_against_rest(truth, scores, called):
 
 
 def check_classes(result, columns):
+    columns = list(columns)
     expected = [one_against_rest(*column) for column in columns]
     for name in expected[0]:
         for draws, figures in zip(result.per_class[name], expected, strict=True):
             same(draws, figures[name])
         if name in result.overall:
-            same(result.overall[name], mean_of_defined([figures[name] for figures in expected]))
+            # Only the labels decide which classes count; one that is never predicted counts as 0.
+            present = [
+                figures[name] for figures, (truth, *_) in zip(expected, columns, strict=True) if truth.any()
+            ]
+            same(
+                result.overall[name],
+                mean_of_defined(np.nan_to_num(present) if name == "precision" else present),
+            )
 
 
 @seeded
@@ -72,10 +82,15 @@ def test_single_label_metrics_equal_scikit_learn(seed, samples, classes, levels)
     check_classes(result, zip(one_hot[truth].T, scores.T, one_hot[called].T, strict=True))
     same(result.overall["accuracy"], sk.accuracy_score(truth, called))
     same(result.overall["balanced_accuracy"], sk.balanced_accuracy_score(truth, called))
-    same(result.overall["f1"], sk.f1_score(truth, called, average="macro"))
-    same(result.overall["jaccard"], sk.jaccard_score(truth, called, average="macro"))
+    macro = {"average": "macro", "labels": np.unique(truth), "zero_division": 0}
+    for name, metric in (
+        ("f1", sk.f1_score),
+        ("jaccard", sk.jaccard_score),
+        ("precision", sk.precision_score),
+    ):
+        same(result.overall[name], metric(truth, called, **macro))
     same(result.overall["brier"], sk.brier_score_loss(truth, scores, labels=names))
-    varied = len(set(truth)) > 1 and len(set(called)) > 1
+    varied = len(set(truth)) > 1
     same(result.overall["mcc"], sk.matthews_corrcoef(truth, called) if varied else np.nan)
     for k in (2, 3, 5):
         if k < classes:
@@ -91,9 +106,13 @@ def test_multilabel_metrics_equal_scikit_learn_on_the_known_labels(seed, samples
     labels = (random.random((samples, classes)) < random.random(classes) ** 2).astype(np.int8)
     labels[1:][random.random((samples - 1, classes)) < 0.2] = UNKNOWN
     scores = random.integers(levels, size=labels.shape) / levels
-    result = observed(labels, scores, scores > 0.4, multilabel=True)
+    cuts = random.choice([0.4, 2], classes)  # Some classes are never predicted.
+    result = observed(labels, scores, scores > cuts, multilabel=True)
 
-    columns = [(y[y >= 0] == 1, s[y >= 0], s[y >= 0] > 0.4) for y, s in zip(labels.T, scores.T, strict=True)]
+    columns = [
+        (y[y >= 0] == 1, s[y >= 0], s[y >= 0] > cut)
+        for y, s, cut in zip(labels.T, scores.T, cuts, strict=True)
+    ]
     check_classes(result, columns)
     same(result.overall["accuracy"], np.mean([sk.accuracy_score(y, called) for y, _, called in columns]))
     same(result.overall["brier"], np.mean([sk.mean_squared_error(y, s) for y, s, _ in columns]))
@@ -102,8 +121,41 @@ def test_multilabel_metrics_equal_scikit_learn_on_the_known_labels(seed, samples
         result.overall["balanced_accuracy"],
         mean_of_defined([sk.balanced_accuracy_score(*each) for each in both]),
     )
-    mcc = [sk.matthews_corrcoef(y, called) for y, called in both if len(set(called)) == 2]
+    mcc = [sk.matthews_corrcoef(y, called) for y, called in both]
     same(result.overall["mcc"], mean_of_defined(mcc))
+
+
+@seeded
+@cases
+def test_two_class_metrics_are_the_positive_classes_as_in_scikit_learn(seed, samples, classes, levels):
+    random = np.random.default_rng(seed)
+    truth, risks = random.random(samples) < 1 / classes, random.integers(levels, size=samples) / levels
+    called, positive = risks >= random.choice([0, 0.3, 2]), seed % 2
+    order = slice(None, None, 1 if positive else -1)
+    columns = (np.c_[1 - each, each][:, order] for each in (truth, risks, called))
+    result = observed(*columns, positive=positive).overall
+
+    ill, well = one_against_rest(truth, risks, called), one_against_rest(~truth, -risks, ~called)
+    for name, expected in {
+        "aupr": "aupr",
+        "sensitivity": "recall",
+        "specificity": "specificity",
+        "ppv": "precision",
+    }.items():
+        same(result[name], ill[expected])
+    same(result["npv"], well["precision"])
+    same(result["f1"], sk.f1_score(truth, called, average="macro", labels=np.unique(truth)))
+    same(result["brier"], sk.mean_squared_error(truth, risks))
+
+
+def test_never_predicting_a_class_cannot_raise_a_mean():
+    random = np.random.default_rng(0)
+    labels = (random.random((500, 5)) < 0.3).astype(np.int8)
+    calls = (labels == 1) ^ (random.random((500, 5)) < [0.05, 0.3, 0.3, 0.3, 0.3])
+    whole, collapsed = (
+        observed(labels, None, each, True).overall for each in (calls, calls & (np.arange(5) == 0))
+    )
+    assert all(collapsed[name].value < whole[name].value for name in ("mcc", "precision", "f1", "jaccard"))
 
 
 def test_a_resample_scores_as_its_patients_repeated():
@@ -111,7 +163,9 @@ def test_a_resample_scores_as_its_patients_repeated():
     groups, one_hot = random.integers(40, size=90), np.eye(3, dtype=bool)
     labels, scores = one_hot[groups % 3], random.dirichlet(np.ones(3), 90).round(1)
     decisions, resamples = one_hot[scores.argmax(axis=1)], Resamples.draw(groups, 250)
-    result = score_labels(Labels(labels.astype(np.int8), False, resamples), Answers(scores, decisions, True))
+    result = score_labels(
+        ScoredLabels(labels.astype(np.int8), False, resamples), PooledPredictions(scores, decisions, True)
+    )
 
     assert (resamples.counts.sum(axis=1) == len(set(groups))).all()
     repeated = np.repeat(np.arange(90), resamples.counts[1, resamples.patient, 7].astype(int))

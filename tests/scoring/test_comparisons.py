@@ -2,39 +2,50 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tests.scoring.simulation import draw_patients
-from zoo.scoring.comparisons import clear_wins, differences, drop, holm
+from tests.scoring.simulation import draw_cohort, draw_patients
+from zoo.scoring.comparisons import differences, drop, gaps_to_leader, holm, is_above_zero, paired_gap
 from zoo.scoring.intervals import Draws, over_seeds
-from zoo.scoring.ranking import areas
+from zoo.scoring.ranking import areas, areas_over_folds
 from zoo.scoring.resamples import Resamples
 
 
-def called_worse(samples, aurocs, runs, resamples, seeds=1, seed_spread=0.0):
+def called_worse(samples, aurocs, runs, resamples, seeds=1, seed_spread=0.0, prevalence=0.3, folds=1):
     """(runs, methods): whether each was called worse than that run's leader."""
     random = np.random.default_rng([samples, runs, seeds])
     calls = []
     for run in range(runs):
-        patients = draw_patients(samples, samples * 3 // 10, random)
+        patients = draw_patients(samples, samples * prevalence, random)
         weights = Resamples.draw(patients.groups, resamples, run)
+        fold = patients.folds(folds)
         rarest, rows = int(weights.patients(patients.positive)), {}
         for index, auroc in enumerate(aurocs):
             models = (patients.scores(each, random) for each in random.normal(auroc, seed_spread, seeds))
-            values = [areas(patients.positive, scores, np.arange(samples), weights)[0] for scores in models]
+            values = [
+                areas_over_folds(patients.positive, scores, np.arange(samples), weights, fold)[0]
+                for scores in models
+            ]
             rows[str(index)] = over_seeds([Draws(each, rarest) for each in values])
-        leader, wins = max(rows, key=lambda name: rows[name].value), clear_wins(rows)
-        calls.append([(leader, name) in wins for name in rows])
+        gaps = gaps_to_leader(rows)
+        calls.append([name in gaps and is_above_zero(gaps[name]) for name in rows])
     return np.array(calls)
 
 
 def sizes(short):
-    return [(short, 250), pytest.param(1500, 1000, marks=pytest.mark.slow)]
+    return [(short, 250), pytest.param(500, 1000, marks=pytest.mark.slow)]
 
 
-@pytest.mark.parametrize("samples", [200, 600])
-@pytest.mark.parametrize(("runs", "resamples"), sizes(120))
-def test_equal_methods_are_seldom_called_worse(samples, runs, resamples):
-    share = called_worse(samples, [0.85] * 10, runs, resamples).any(axis=1).mean()
-    print(samples, "false calls", share)
+@pytest.mark.parametrize(
+    ("samples", "prevalence", "folds"),
+    [(200, 0.3, 1), (600, 0.3, 1), (600, 0.3, 5), (4000, 0.02, 1), (4000, 0.02, 5)],
+)
+@pytest.mark.parametrize(("runs", "resamples"), sizes(60))
+def test_equal_methods_are_seldom_called_worse(samples, prevalence, folds, runs, resamples):
+    share = (
+        called_worse(samples, [0.85] * 10, runs, resamples, prevalence=prevalence, folds=folds)
+        .any(axis=1)
+        .mean()
+    )
+    print(samples, prevalence, folds, "false calls", share)
     assert share <= 0.07
 
 
@@ -55,10 +66,48 @@ def test_three_seeds_allow_for_training_noise(runs, resamples):
 def test_identical_rows_tie_and_a_perfect_score_needs_enough_patients():
     def wins(patients):
         values = {"perfect": 1.0, "twin": 1.0, "chance": 0.5}
-        return clear_wins({name: Draws(np.full(1001, value), patients) for name, value in values.items()})
+        gaps = gaps_to_leader({name: Draws(np.full(1001, value), patients) for name, value in values.items()})
+        return {name for name, gap in gaps.items() if is_above_zero(gap)}
 
-    assert wins(30) == {("perfect", "chance"), ("twin", "chance")}
+    assert wins(30) == {"chance"}
     assert wins(3) == set()
+
+
+def test_rows_that_are_clearly_behind_cause_no_ties():
+    random = np.random.default_rng(0)
+    rows = {
+        name: Draws(value + np.r_[0, random.normal(0, 0.01, 1000)], 500)
+        for name, value in {"best": 0.9, "second": 0.865, **{str(n): 0.6 for n in range(11)}}.items()
+    }
+    gap = gaps_to_leader(rows)["second"]
+    assert gap == gaps_to_leader({name: rows[name] for name in ("best", "second")})["second"]
+    assert is_above_zero(gap)
+
+
+@pytest.mark.parametrize(("auroc", "least", "most"), [(0.9, 0.6, 1), (0.757, 0, 0.07)])
+def test_how_often_a_row_is_called_above_a_control_on_203_images_of_94_patients(auroc, least, most):
+    random, called = np.random.default_rng(0), []
+    for run in range(1000):
+        patients = draw_cohort(203, 94, random)
+        weights = Resamples.draw(patients.groups, 250, run)
+        rarest = int(min(weights.patients(patients.positive), weights.patients(~patients.positive)))
+        # A control sees other things than a method does, so their errors have nothing in common.
+        scores = patients.scores(auroc, random), patients.with_other_difficulty(random).scores(0.757, random)
+        pair = (Draws(areas(patients.positive, each, np.arange(203), weights)[0], rarest) for each in scores)
+        called.append(is_above_zero(paired_gap(*pair)))
+    print(auroc, "called above the control", np.mean(called))
+    assert least <= np.mean(called) <= most
+
+
+@pytest.mark.parametrize(("gained", "lost"), [(5, 0), (7, 1), (9, 2), (8, 1), (10, 0), (15, 5), (30, 10)])
+def test_few_discordant_images_get_the_verdict_of_mcnemars_exact_test(gained, lost):
+    at, resamples = np.arange(600), Resamples.draw(np.arange(600), 8000)
+    right = {"a": at >= gained, "b": at < 600 - lost}
+    rows = {
+        name: Draws(resamples.sums(hits) / 600, 600, right_calls=hits * 1.0) for name, hits in right.items()
+    }
+    exact = stats.binomtest(gained, gained + lost).pvalue
+    assert (differences(rows, "a")["b"].p_value < 0.05) == (exact < 0.05)
 
 
 def test_a_difference_in_accuracy_agrees_with_the_paired_t_test():

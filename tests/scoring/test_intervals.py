@@ -3,25 +3,25 @@ import pytest
 from scipy import stats
 
 from tests.scoring.simulation import draw_patients, shift, true_average_precision
-from zoo.scoring.classification import Answers, Labels, score_labels
+from zoo.scoring.classification import PooledPredictions, ScoredLabels, score_labels
 from zoo.scoring.intervals import Draws, Estimate, estimate, over_seeds
 from zoo.scoring.resamples import Resamples
 
 
-def coverage(samples, positives, auroc, runs, resamples):
+def coverage(samples, positives, auroc, runs, resamples, folds=1):
     """The share of intervals that hold the truth, for each metric."""
     random = np.random.default_rng([samples, positives, runs])
-    areas = [true_average_precision(auroc, share) for share in (positives / samples, 1 - positives / samples)]
-    truths = {"auroc": auroc, "aupr": np.mean(areas), "accuracy": stats.norm.cdf(shift(auroc) / 2)}
-    truths["positive class's aupr"] = areas[0]
+    rate = stats.norm.cdf(shift(auroc) / 2)
+    truths = {"auroc": auroc, "aupr": true_average_precision(auroc, positives / samples)}
+    truths |= dict.fromkeys(("accuracy", "sensitivity", "specificity"), rate)
     covered = dict.fromkeys(truths, 0)
     for run in range(runs):
         patients = draw_patients(samples, positives, random)
         scores = patients.scores(auroc, random)[:, None] * [1, -1]
         labels = np.stack([patients.positive, ~patients.positive], axis=1).astype(np.int8)
-        truth = Labels(labels, False, Resamples.draw(patients.groups, resamples, run))
-        result = score_labels(truth, Answers(scores, scores > 0))
-        draws = {**result.overall, "positive class's aupr": result.per_class["aupr"][0]}
+        weights, fold = Resamples.draw(patients.groups, resamples, run), patients.folds(folds)
+        truth = ScoredLabels(labels, False, weights, positive=0, folds=fold)
+        draws = score_labels(truth, PooledPredictions(scores + 2 * fold[:, None], scores > 0)).overall
         for name, value in truths.items():
             interval = estimate(draws[name])
             covered[name] += interval.low <= value <= interval.high
@@ -30,19 +30,22 @@ def coverage(samples, positives, auroc, runs, resamples):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("samples", "positives", "auroc", "least", "most"),
+    ("samples", "positives", "auroc", "folds", "least", "most"),
     [
-        (200, 60, 0.85, 0.92, 0.98),
-        (600, 180, 0.85, 0.92, 0.98),
-        (200, 10, 0.85, 0.90, 1),
-        (600, 10, 0.85, 0.90, 1),
-        (200, 60, 0.98, 0.90, 1),
-        (600, 180, 0.98, 0.90, 1),
+        (200, 60, 0.85, 1, 0.92, 0.98),
+        (600, 180, 0.85, 1, 0.92, 0.98),
+        (600, 180, 0.85, 5, 0.92, 0.98),
+        (4000, 80, 0.85, 1, 0.92, 0.98),
+        (4000, 80, 0.85, 5, 0.92, 0.98),
+        (200, 10, 0.85, 1, 0.90, 1),
+        (600, 10, 0.85, 1, 0.90, 1),
+        (200, 60, 0.98, 1, 0.90, 1),
+        (600, 180, 0.98, 1, 0.90, 1),
     ],
 )
-def test_intervals_cover_the_truth(samples, positives, auroc, least, most):
-    shares = coverage(samples, positives, auroc, runs=1500, resamples=1000)
-    print(samples, positives, auroc, shares)
+def test_intervals_cover_the_truth(samples, positives, auroc, folds, least, most):
+    shares = coverage(samples, positives, auroc, runs=1000, resamples=1000, folds=folds)
+    print(samples, positives, auroc, folds, shares)
     assert all(least <= share <= most for share in shares.values()), shares
 
 
@@ -61,7 +64,11 @@ def test_one_very_rare_label_among_many_leaves_a_useful_interval(rarest):
         labels = random.permuted(np.arange(200)[:, None] < positives, axis=0).astype(np.int8)
         scores = shift(0.8) * labels + random.normal(size=labels.shape)
         intervals.append(
-            estimate(score_labels(Labels(labels, True, resamples), Answers(scores)).overall["auroc"])
+            estimate(
+                score_labels(ScoredLabels(labels, True, resamples), PooledPredictions(scores)).overall[
+                    "auroc"
+                ]
+            )
         )
     assert np.mean([each.low <= 0.8 <= each.high for each in intervals]) >= 0.92
     assert np.mean([each.high - each.low for each in intervals]) < 0.4

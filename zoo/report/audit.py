@@ -10,7 +10,7 @@ from zoo.data.cache import AUDIT_SIZE
 from zoo.data.cohort import Cohort
 from zoo.report.markdown import bullets, escape, table
 from zoo.report.overlay import TILE, overlay, write_sheet
-from zoo.report.showcase import PRIVATE_NOTICE, label_text, showcase
+from zoo.report.sample_selection import PRIVATE_NOTICE, label_text, pick_examples
 from zoo.storage.csv_text import write_csv
 from zoo.storage.files import write_text
 
@@ -95,7 +95,7 @@ def _summary(column: np.ndarray) -> str:
 
 def _contact_sheet(cohort: Cohort, assets: Path) -> Iterator[str]:
     inputs, regions = cohort.prepared.inputs(AUDIT_SIZE), cohort.prepared.regions
-    shown = showcase(cohort.labels, regions.marked, inputs.keys, SHEET_SAMPLES)
+    shown = pick_examples(cohort.labels, regions.marked, inputs.keys, SHEET_SAMPLES)
     tiles = [
         overlay(image, region=regions.union(index), size=TILE)
         for index, image in zip(shown, inputs.images(shown), strict=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from zoo.contract.errors import counted
-from zoo.report import score_tables, study_tables
+from zoo.report import clinical_tables, map_tables, score_tables, study_tables
 from zoo.report.cells import Cell, Section, Table
 from zoo.report.export import flat_rows
 from zoo.report.latex import as_latex
@@ -21,13 +21,17 @@ from zoo.storage.files import write_text
 _SECTIONS = (
     score_tables.ranking,
     study_tables.not_run,
+    score_tables.verdicts,
     study_tables.against,
+    score_tables.per_fold,
     score_tables.per_class,
-    score_tables.localisation,
+    score_tables.curves,
+    map_tables.localisation,
     study_tables.externals,
-    study_tables.subgroups,
-    score_tables.operating_points,
-    score_tables.calibration,
+    clinical_tables.subgroups,
+    clinical_tables.operating_points,
+    clinical_tables.calibration,
+    clinical_tables.net_benefit,
     study_tables.tuning,
     study_tables.recipes,
 )
@@ -42,7 +46,7 @@ def import_for_report() -> None:
 def write_board(results: Results, folder: Path, *, plots: bool = True, latex: bool = False) -> Results:
     """Without `plots` the board links to none, and matplotlib is not imported."""
     sections = [section for build in _SECTIONS for section in build(results)]
-    rows = flat_rows(results)
+    rows = flat_rows(results.rows)
     write_text(folder / "results.json", results.to_json())
     write_csv(folder / "results.csv", list(rows[0]) if rows else ["name"], (row.values() for row in rows))
     captions = {}
@@ -81,14 +85,21 @@ def _test_set(results: Results) -> str:
     if run.has_patients:
         text += f" of {counted(len(np.unique(run.truth.groups[results.tested])), 'patient')}"
     if len(run.roles) > 1:
-        text += f", pooled over {len(run.roles)} folds"
+        text += f", in {len(run.roles)} folds"
     else:
         train, val = (np.count_nonzero(run.roles == role) for role in ("train", "val"))
         text += f", after training on {train:,} and validating on {val:,}"
     if results.positive:
-        return f"{text}. Classes: {' and '.join(results.classes)}. The positive class is {results.positive}."
-    kind = "Labels, any number to a sample" if run.truth.multilabel else "Classes"
-    return f"{text}. {kind}: {', '.join(results.classes)}."
+        text += f". Classes: {' and '.join(results.classes)}. {score_tables.positive_sentence(results)}"
+    else:
+        kind = "Labels, any number to a sample" if run.truth.multilabel else "Classes"
+        text += f". {kind}: {', '.join(results.classes)}."
+    if (unit := run.options.score_by) != "sample":
+        text += (
+            f" Each {unit} is scored as one ({len(results.labels.values):,} in all), by its samples' mean "
+            "score and the decision of at least half of them."
+        )
+    return text
 
 
 def _section(section: Section, captions: Mapping[str, str]) -> Iterator[str]:
@@ -107,7 +118,8 @@ def _table(content: Table) -> str:
         rows.append(["*Controls*" if title == "Method" else "" for title in content.header[:2]])
         rows[-1] += [""] * (len(content.header) - 2)
         rows += [list(map(_cell, row)) for row in content.controls]
-    return table(list(map(escape, content.header)), rows, "l" * content.text_columns + "r")
+    text = table(list(map(escape, content.header)), rows, "l" * content.text_columns + "r")
+    return f"{escape(content.caption)}\n\n{text}" if content.caption else text
 
 
 def _cell(cell: Cell) -> str:

@@ -1,5 +1,6 @@
 """The card that travels with a saved model."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,12 @@ from zoo.harness.stored import read_json
 from zoo.report.cells import TITLES
 from zoo.report.markdown import bullets, escape, table
 from zoo.report.results import Results
+from zoo.report.row_result import RowResult
+from zoo.scoring.classification import AREAS, DIAGNOSTIC
 from zoo.storage.files import write_text
 
 NOT_A_DEVICE = "Research software, not a medical device: never use its output to diagnose or treat anyone."
-METRICS = ("auroc", "aupr", "accuracy", "balanced_accuracy", "f1")
+METRICS = (*AREAS, *DIAGNOSTIC, "accuracy", "balanced_accuracy", "f1")
 
 
 def write_card(results: Results, name: str, folder: Path) -> None:
@@ -22,6 +25,7 @@ def write_card(results: Results, name: str, folder: Path) -> None:
         f"Method: {info.method}, {row.record.recipe} recipe. Initial weights: {row.record.weights}.",
         f"Trained on {trained_on:,} {'scans' if info.scans else 'images'} of {run.truth.name}. {run.credit}",
         f"{'Labels' if info.task.multilabel else 'Classes'}: {', '.join(info.task.classes)}.",
+        *_first_trial(row, results.positive),
         f"Input: grey, stretched to {size} x {size}; CT is shown in the window '{info.window}'.",
         "This model holds training images, or features of single ones. Treat it as patient data."
         if info.keeps_training_data
@@ -29,14 +33,13 @@ def write_card(results: Results, name: str, folder: Path) -> None:
         *row.notes,
     ]
     scores = [
-        [
-            TITLES[key],
-            *("n/a" if number is None else f"{number:.3f}" for number in (each.value, each.low, each.high)),
-        ]
+        [TITLES[key], *(f"{number:.3f}" for number in (each.value, each.low, each.high))]
         for key in METRICS
-        if (each := row.metrics.get(key))
+        if (each := row.metrics[key]).value is not None
     ]
-    pooled = " These pool every fold and seed; this model is the first." if len(row.record.trials) > 1 else ""
+    pooled = (
+        " These cover every fold and seed; this model is the first." if len(row.record.trials) > 1 else ""
+    )
     blocks = [
         f"# Model card: {escape(name)}",
         *(f"> **{escape(warning)}**" for warning in (NOT_A_DEVICE, *run.warnings)),
@@ -50,3 +53,12 @@ def write_card(results: Results, name: str, folder: Path) -> None:
         f"The method must be installed, or named with `--plugin`. `{MODEL_FILE}` has every setting.",
     ]
     write_text(folder / "README.md", "\n\n".join(blocks) + "\n")
+
+
+def _first_trial(row: RowResult, positive: str | None) -> Iterator[str]:
+    """Of the trial whose model is kept."""
+    trial = min(row.record.trials, key=lambda trial: (trial.fold, trial.seed))
+    if trial.threshold is not None:
+        yield f"It calls {positive} from a score of {trial.threshold:.3g}: {trial.threshold_rule}."
+    if trial.versions:
+        yield f"Trained with {', '.join(f'{name} {version}' for name, version in trial.versions.items())}."

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from zoo.scoring import Estimate
+from zoo.scoring.calibration import RISK_METRICS
 
 MISSING = "n/a"
 TITLES = {
@@ -11,12 +12,17 @@ TITLES = {
     "aupr": "AU-PR",
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
-    "f1": "F1",
-    "jaccard": "Jaccard",
+    "f1": "Macro F1",
+    "jaccard": "Macro Jaccard",
     "mcc": "MCC",
-    "precision": "Precision",
+    "precision": "Macro precision",
     "recall": "Accuracy (recall)",
+    "sensitivity": "Sensitivity",
     "specificity": "Specificity",
+    "ppv": "PPV",
+    "npv": "NPV",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
     "top_2": "Top-2",
     "top_3": "Top-3",
     "top_5": "Top-5",
@@ -29,7 +35,7 @@ TITLES = {
     "mean_jaccard": "Mean Jaccard",
     "peak_inside": "Peak inside",
 }
-_NOT_PERCENTAGES = ("auroc", "aupr", "mcc", "ece", "brier")
+_NOT_PERCENTAGES = ("auroc", "aupr", "mcc", "ece", "brier", *RISK_METRICS)
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,8 @@ class Table:
     """Rows that are set apart, below the others."""
     text_columns: int = 1
     """How many of the first columns are words; the rest are numbers."""
+    caption: str = ""
+    """Tells the tables of one section apart."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +68,9 @@ class Section:
     tables: Sequence[Table] = ()
     plots: Sequence[str] = ()
     folded: bool = False
-    """Detail that a reader opens on demand, and that a paper leaves out."""
+    """Detail that a reader opens on demand."""
+    in_paper: bool = True
+    """Whether leaderboard.tex has it."""
 
 
 def number(metric: str, value: float | None, sign: str = "") -> str:
@@ -75,6 +85,10 @@ def score_cell(metric: str, estimate: Estimate, *, strong: bool = False, sign: s
     low, high = number(metric, estimate.low, sign), number(metric, estimate.high, sign)
     interval = f"{low} to {high}" if sign or estimate.low < 0 else f"{low}\N{EN DASH}{high}"
     return Cell(number(metric, estimate.value, sign), interval, strong)
+
+
+def p_value_cell(p_value: float) -> Cell:
+    return Cell("< 0.001" if p_value < 0.001 else f"{p_value:.3f}")
 
 
 def count(value: int | None) -> str:
@@ -99,4 +113,10 @@ def duration(seconds: float | None) -> str:
 
 def in_sentence(metric: str) -> str:
     title = TITLES[metric]
-    return title.lower() if "accuracy" in metric else title
+    return title[0].lower() + title[1:] if title[1].islower() else title
+
+
+def class_title(metric: str) -> str:
+    """For one class's score, which is no mean."""
+    title = TITLES[metric].removeprefix("Macro ")
+    return title[0].upper() + title[1:]

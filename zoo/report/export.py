@@ -1,60 +1,21 @@
-"""results.json and results.csv: aggregates only."""
+"""A row in results.json and in results.csv: aggregates only."""
 
-import json
 import math
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
-
+from zoo.report.row_result import RowResult
 from zoo.scoring import Estimate
 from zoo.scoring.localisation import LOCALISATION_METRICS
-
-if TYPE_CHECKING:
-    from zoo.report.results import Results, RowResult
-
-FORMAT = 1
+from zoo.scoring.subgroups import Subgroup
 
 
-def as_json(results: Results) -> str:
-    run = results.run
-    document = {
-        "format": FORMAT,
-        "classes": results.classes,
-        "data": run.truth.name,
-        "credit": run.credit,
-        "multilabel": run.truth.multilabel,
-        "positive": results.positive,
-        "folds": len(run.roles),
-        "test_samples": len(results.tested),
-        "test_patients": len(np.unique(run.truth.groups[results.tested])),
-        "rank_by": run.options.rank_by,
-        "leader": results.leader,
-        "best_control": results.best_control,
-        "against": results.against,
-        "grid": run.options.grid,
-        "warnings": run.warnings,
-        "findings": results.findings,
-        "notes": run.notes,
-        "subgroups": {
-            column: {
-                group.name: {"samples": len(group.members), "patients": group.patients} for group in groups
-            }
-            for column, groups in results.subgroups.items()
-        },
-        "external": {each.truth.name: {"shared": each.shared, "notes": each.notes} for each in run.externals},
-        "command": run.command,
-        "rows": [_json_row(row) for row in results.rows],
-    }
-    return json.dumps(document, indent=1, ensure_ascii=False, default=asdict) + "\n"
-
-
-def flat_rows(results: Results) -> list[dict[str, Any]]:
+def flat_rows(rows: Sequence[RowResult]) -> list[dict[str, Any]]:
     """Every row has the same keys: its summary, and each metric with `_low` and `_high`."""
-    rows = []
-    for row in results.rows:
+    lines = []
+    for row in rows:
         estimates = dict(row.metrics)
-        if any(other.localisation for other in results.rows):
+        if any(other.localisation for other in rows):
             for name in LOCALISATION_METRICS:
                 estimates[f"localisation_{name}"] = (row.localisation or {}).get(name, Estimate())
         flat = _summary(row)
@@ -64,8 +25,8 @@ def flat_rows(results: Results) -> list[dict[str, Any]]:
             flat |= {
                 f"{metric}:{name}": metrics[metric].value for metric in ("recall", "f1", "auroc", "aupr")
             }
-        rows.append(flat)
-    return rows
+        lines.append(flat)
+    return lines
 
 
 def _summary(row: RowResult) -> dict[str, Any]:
@@ -80,6 +41,7 @@ def _summary(row: RowResult) -> dict[str, Any]:
         "rank": row.rank,
         "tied_with_best": row.tied_with_best,
         "beats_controls": row.beats_controls,
+        "above_chance": row.above_chance,
         "recipe": record.recipe,
         "weights": record.weights,
         "size": record.settings.get("size"),
@@ -92,22 +54,42 @@ def _summary(row: RowResult) -> dict[str, Any]:
     }
 
 
-def _json_row(row: RowResult) -> dict[str, Any]:
+def json_row(row: RowResult) -> dict[str, Any]:
     return _summary(row) | {
         "family": row.record.family,
         "changes": dict(row.record.changes),
         "tuning_grid": dict(row.record.grid),
         "tuned": {str(trial.fold): dict(trial.tuned) for trial in row.record.trials if trial.tuned},
+        "failed_points": row.record.failed_points,
+        "chosen_epochs": row.chosen_epochs,
+        "thresholds": row.thresholds,
+        "threshold_rules": row.threshold_rules,
+        "trains_on_regions": row.record.trains_on_regions,
+        "attempts": row.record.attempts,
+        "other_code": row.record.other_code,
+        "versions": row.versions,
         "hardware": row.hardware,
         "notes": row.notes,
         "metrics": row.metrics,
         "per_class": row.per_class,
+        "per_fold": row.per_fold,
         "localisation": row.localisation,
         "localisation_per_class": row.localisation_per_class,
         "seed_sd": {
             name: math.sqrt(draws.seed_variance) for name, draws in row.draws.items() if len(draws.seeds) > 1
         },
+        "gap_to_leader": row.gap_to_leader,
+        "gap_to_control": row.gap_to_control,
         "against": row.against,
+        "gap_to_best_map": row.gap_to_best_map,
+        "gap_to_position": row.gap_to_position,
+        "localisation_against": row.localisation_against,
         "subgroups": row.subgroups,
+        "subgroups_per_class": row.subgroups_per_class,
         "external": row.external,
     }
+
+
+def json_subgroup(group: Subgroup, classes: Sequence[str]) -> dict[str, Any]:
+    counts = dict(zip(classes, group.positives, strict=True))
+    return {"samples": len(group.members), "patients": group.patients, "classes": counts}

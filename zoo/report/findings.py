@@ -1,83 +1,29 @@
-"""What a reader must know before believing a board, in plain sentences that name no file or patient."""
+"""What the data and its split show without any model, in plain sentences that name no file or patient."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from zoo.contract.class_names import looks_like_id_or_free_text
 from zoo.contract.errors import counted
+from zoo.data.cache import AUDIT_SIZE
 from zoo.data.cohort import Cohort
-from zoo.report.telling_columns import telling_columns
-from zoo.scoring import Estimate
+from zoo.report.lettering import MOST_IMAGES, strokes_by_place
+from zoo.report.predictive_columns import columns_that_predict_labels
+from zoo.scoring.subgroups import banded, may_be_ids
 
 FEW_PATIENTS = 10
 _MOST_NAMED = 5
 
 
-@dataclass(frozen=True)
-class _Shortcut:
-    """When a control's AU-ROC is worth a finding, and what to say."""
-
-    least_value: float
-    least_low: float
-    """The interval must start above this, so that a small test set raises no alarm by luck."""
-    subject: str
-    advice: str
-
-
-_SHORTCUTS = {
-    "control-border": _Shortcut(
-        0.65,
-        0.55,
-        "The image border alone",
-        "The classes differ outside the lungs, so a method can score without seeing disease. "
-        "Compare methods with this control, not with chance, and confirm them with --external.",
-    ),
-    "control-metadata": _Shortcut(
-        0.65,
-        0.55,
-        "Metadata alone (image size, file type, colour mode, view and source), with no pixels,",
-        "The classes were collected or saved differently, and that leaves traces in the pixels. "
-        "Compare methods with this control, not with chance, and draw every class from the same sources.",
-    ),
-    # A thumbnail shows some real disease, so only a very high score is suspect.
-    "control-nearest": _Shortcut(
-        0.9,
-        0.8,
-        "The label of the nearest training thumbnail",
-        "Test images have close look-alikes in training, as when patients recur without an id or each "
-        "class has its own scanner. Check the patient ids, and confirm the ranking with --external.",
-    ),
-}
-
-
-def control_findings(controls: Mapping[str, Mapping[str, Estimate]]) -> tuple[str, ...]:
-    """A finding for each control far above chance, given each control's metrics by the control's name."""
-    findings = []
-    majority = controls.get("control-majority", {}).get("accuracy")
-    for name, shortcut in _SHORTCUTS.items():
-        metrics = controls.get(name, {})
-        auroc, accuracy = metrics.get("auroc"), metrics.get("accuracy")
-        if auroc is None or auroc.value is None or auroc.low is None:
-            continue
-        if auroc.value < shortcut.least_value or auroc.low < shortcut.least_low:
-            continue
-        scores = f"AU-ROC {auroc.value:.3f} (chance is 0.5)"
-        # With rare classes even a high accuracy says nothing, so it is given only beside the majority's.
-        if accuracy and majority and (accuracy.value or 0) > (majority.value or 1):
-            scores += f" and {accuracy.value:.1%} accuracy (the majority class gives {majority.value:.1%})"
-        findings.append(f"{shortcut.subject} gives {scores}. {shortcut.advice}")
-    return tuple(findings)
-
-
 def data_findings(cohort: Cohort) -> tuple[str, ...]:
-    """What the data and its split show without any model. Clean data gets nothing."""
+    """Clean data gets nothing."""
     of_split = [cohort.why_unsplit] if cohort.why_unsplit else [*_leaks(cohort), *_thin_classes(cohort)]
-    checks = (_conflicts, _missing_patients, _columns, _blanks)
+    checks = (_conflicts, _missing_patients, _columns, _lettering, _blanks)
     return (*of_split, *(finding for check in checks for finding in check(cohort)))
 
 
-def _some(names: Sequence[str]) -> str:
+def some(names: Sequence[str]) -> str:
     more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
     return ", ".join(names[:_MOST_NAMED]) + more
 
@@ -130,18 +76,28 @@ def _thin_classes(cohort: Cohort) -> Iterator[str]:
         (count, name) for name, count in zip(classes, patients, strict=True) if count < FEW_PATIENTS
     )
     if thin:
-        named = _some([f"{name} ({count})" for count, name in thin])
+        named = some([f"{name} ({count})" for count, name in thin])
         yield (
             f"The test data has under {FEW_PATIENTS} patients of {named}. "
             "Scores on so few are mostly noise, and macro averages inherit it. Add patients"
             + (", or test on all of them with --folds 5." if len(cohort.roles) == 1 else ".")
+        )
+    validating = [
+        min(len(np.unique(cohort.groups[(fold == "val") & among])) for fold in cohort.roles)
+        for among in members
+    ]
+    if few := sorted(each for each in zip(validating, classes, strict=True) if each[0] < FEW_PATIENTS):
+        yield (
+            f"The validation data{' of some fold' if len(cohort.roles) > 1 else ''} has under {FEW_PATIENTS} "
+            f"patients of {some([f'{name} ({count})' for count, name in few])}. The epoch, thresholds and "
+            "tuned settings are chosen on it, and so partly by luck. Add patients."
         )
     training = cohort.roles == "train"
     if untaught := [
         name for name, among in zip(classes, members, strict=True) if not training[:, among].any(axis=1).all()
     ]:
         yield (
-            f"Training has no sample of {_some(untaught)}{' in some fold' if len(training) > 1 else ''}, "
+            f"Training has no sample of {some(untaught)}{' in some fold' if len(training) > 1 else ''}, "
             "so no method can learn it. Add patients, or choose the other classes with --classes."
         )
 
@@ -166,15 +122,42 @@ def _missing_patients(cohort: Cohort) -> Iterator[str]:
 
 
 def _columns(cohort: Cohort) -> Iterator[str]:
-    telling = [
-        f"'{column}' (AU-ROC {auroc:.2f} for {cohort.dataset.classes[number]})"
-        for column, number, auroc in telling_columns(cohort.columns, cohort.labels, cohort.groups)
-    ]
-    if telling:
+    found = columns_that_predict_labels(cohort.columns, cohort.labels, cohort.groups)
+    ids = {name for name, *_ in found if may_be_ids(name, banded(name, cohort.columns[name]))}
+
+    def listed(are_ids: bool) -> str:
+        return some(
+            [
+                f"{'a column' if looks_like_id_or_free_text(name) else repr(name)} "
+                f"(AU-ROC {auroc:.2f} for {cohort.dataset.classes[number]})"
+                for name, number, auroc in found
+                if (name in ids) == are_ids
+            ]
+        )
+
+    if columns := listed(are_ids=False):
         yield (
-            f"The label can be predicted from one column alone: {_some(telling)}. Unless the column "
+            f"The label can be predicted from one column alone: {columns}. Unless the column "
             "restates the diagnosis, a method may learn it instead of the disease. "
             "Score within its values with --by."
+        )
+    if columns := listed(are_ids=True):
+        yield (
+            f"The label can be predicted from a column that may hold ids or free text: {columns}. If it "
+            "tells patients apart, make it the patient column, or a patient may straddle the split."
+        )
+
+
+def _lettering(cohort: Cohort) -> Iterator[str]:
+    rows = np.sort(np.argsort(cohort.prepared.keys)[:MOST_IMAGES])  # Hashes, and so a random sample.
+    strokes = strokes_by_place(cohort.prepared.inputs(AUDIT_SIZE).images(rows))
+    columns = {place: counts.astype(str) for place, counts in strokes.items()}
+    if found := columns_that_predict_labels(columns, cohort.labels[rows], cohort.groups[rows]):
+        place, number, auroc = found[0]
+        yield (
+            f"Thin bright marks at the {place} of the images predict the label (AU-ROC {auroc:.2f} for "
+            f"{cohort.dataset.classes[number]}). If they are burned-in lettering, markers or leads, a method "
+            "may read them instead of the disease. Look at the audit's contact sheet, and mask them."
         )
 
 

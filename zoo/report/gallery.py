@@ -11,7 +11,7 @@ from zoo.contract.examples import UNKNOWN, Inputs, Prediction
 from zoo.harness.records import GroundTruth, Row, Run, SplitPredictions
 from zoo.report.markdown import escape, table
 from zoo.report.overlay import TILE, overlay, write_sheet
-from zoo.report.showcase import PRIVATE_NOTICE, label_text, showcase
+from zoo.report.sample_selection import PRIVATE_NOTICE, label_text, pick_examples
 from zoo.storage.files import write_text
 from zoo.storage.names import slug
 
@@ -77,7 +77,7 @@ def _test_images(truth: GroundTruth, inputs: Inputs, tested: np.ndarray) -> np.n
     marked = truth.regions.marked
 
     def choose(among: np.ndarray, count: int) -> np.ndarray:
-        return among[showcase(truth.labels[among], marked[among], inputs.keys[among], count)]
+        return among[pick_examples(truth.labels[among], marked[among], inputs.keys[among], count)]
 
     with_regions = choose(tested[marked[tested]], SHOWN * 2 // 3)
     return np.concatenate([with_regions, choose(tested[~marked[tested]], SHOWN - len(with_regions))])
@@ -96,7 +96,7 @@ def _errors(truth: GroundTruth, row: Row, inputs: Inputs, assets: Path) -> Itera
     write_sheet(assets / "errors.jpg", tiles, captions, COLUMNS)
     yield f"![Errors]({_ASSETS}/errors.jpg)"
     rows = [(number, *map(escape, _error_cells(truth, error))) for number, error in enumerate(worst, 1)]
-    yield table(("", "Sample", "GroundTruth", "Predicted", "Score"), rows)
+    yield table(("", "Sample", "Truth", "Predicted", "Score"), rows)
 
 
 def _find_errors(truth: GroundTruth, part: SplitPredictions) -> list[_Error]:

@@ -30,13 +30,13 @@ def escape(text: str) -> str:
 
 
 def as_latex(data: str, warnings: Sequence[str], sections: Sequence[Section]) -> str:
-    """A float for each of the board's tables, but for the folded ones."""
+    """A float for each of the board's tables, but for detail that a paper leaves out."""
     lines = [r"% To \input in a UTF-8 document with \usepackage{booktabs,adjustbox}."]
     for section in sections:
-        for index, table in enumerate(() if section.folded else section.tables):
+        for index, table in enumerate(section.tables if section.in_paper else ()):
             title = f"{section.title}, on {data}"
             caption = [f"{title}, continued."] if index else [f"{title}.", *warnings, *section.text]
-            lines += ["", *_float(table, " ".join(caption))]
+            lines += ["", *_float(table, " ".join([*caption, table.caption]).strip())]
     return "\n".join(lines) + "\n"
 
 

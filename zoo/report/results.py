@@ -1,89 +1,28 @@
 """A run's rows, scored, compared and ranked."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from zoo.contract.errors import suggestion
-from zoo.harness.records import Row, Run, Status
+from zoo.harness.records import Run
 from zoo.report import export
-from zoo.report.findings import control_findings
-from zoo.report.options import check_options
-from zoo.report.row_scores import RowScorer, RowScores
-from zoo.scoring.comparisons import Difference, clear_wins, differences
+from zoo.report.row_findings import row_findings
+from zoo.report.row_result import RowResult
+from zoo.report.row_scores import RowScorer
+from zoo.scoring.classification import ScoredLabels
+from zoo.scoring.comparisons import differences, gaps_to_leader, paired_gap
+from zoo.scoring.options import check_options
 from zoo.scoring.subgroups import Subgroup
 
 if TYPE_CHECKING:
     import pandas as pd
 
-
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class RowResult(RowScores):
-    """One row of the board. `metrics["auroc"]` is an `Estimate`, and so is `per_class[name]["f1"]`."""
-
-    record: Row
-    """The recipe, settings and trials."""
-    rank: int | None = None
-    """`None` for a control, and for a row without the ranking metric; so are the two verdicts."""
-    tied_with_best: bool | None = None
-    beats_controls: bool | None = None
-    against: Difference | None = None
-
-    def __repr__(self) -> str:
-        return f"<RowResult {self.name}: {self.status}>"
-
-    @property
-    def name(self) -> str:
-        return self.record.name
-
-    @property
-    def method(self) -> str:
-        return self.record.method
-
-    @property
-    def status(self) -> Status:
-        return self.record.status
-
-    @property
-    def seeds(self) -> int:
-        return len({trial.seed for trial in self.record.trials})
-
-    @property
-    def params(self) -> int | None:
-        return self._cost("params")
-
-    @property
-    def trained_params(self) -> int | None:
-        return self._cost("trained_params")
-
-    @property
-    def macs(self) -> int | None:
-        return self._cost("macs")
-
-    @property
-    def seconds(self) -> float | None:
-        """Of training one model, on average."""
-        return _mean(trial.seconds for trial in self.record.trials)
-
-    @property
-    def latency(self) -> float | None:
-        return _mean(trial.latency for trial in self.record.trials)
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(note for trial in self.record.trials for note in trial.notes))
-
-    @property
-    def hardware(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(trial.hardware for trial in self.record.trials if trial.hardware))
-
-    def _cost(self, count: str) -> int | None:
-        mean = _mean(getattr(trial.cost, count) for trial in self.record.trials if trial.cost)
-        return None if mean is None else round(mean)
+FORMAT = 1
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -94,9 +33,11 @@ class Results:
     """Holds ids and per-sample predictions. Only `to_json` and `to_pandas` are safe to publish."""
     rows: tuple[RowResult, ...]
     """Methods, best first; then controls; then the rows that did not run."""
-    tested: np.ndarray
+    labels: ScoredLabels
+    """Of the test samples, or of their studies or patients under `score_by`."""
     findings: tuple[str, ...] = ()
     positive: str | None = None
+    positive_is_guessed: bool = False
     leader: str | None = None
     best_control: str | None = None
     against: str | None = None
@@ -118,6 +59,11 @@ class Results:
         return self.run.truth.classes
 
     @property
+    def tested(self) -> np.ndarray:
+        """The indices of the samples that some fold tests."""
+        return np.flatnonzero((self.run.roles == "test").any(axis=0))
+
+    @property
     def scored(self) -> list[RowResult]:
         return [row for row in self.rows if row.status == "ok"]
 
@@ -127,59 +73,76 @@ class Results:
 
     def to_json(self) -> str:
         """The text of results.json."""
-        return export.as_json(self)
+        run = self.run
+        document = {
+            "format": FORMAT,
+            "classes": self.classes,
+            "data": run.truth.name,
+            "credit": run.credit,
+            "multilabel": run.truth.multilabel,
+            "positive": self.positive,
+            "positive_is_guessed": self.positive_is_guessed,
+            "folds": len(run.roles),
+            "test_samples": len(self.tested),
+            "test_patients": len(np.unique(run.truth.groups[self.tested])),
+            "score_by": run.options.score_by,
+            "rank_by": run.options.rank_by,
+            "leader": self.leader,
+            "best_control": self.best_control,
+            "against": self.against,
+            "grid": run.options.grid,
+            "warnings": run.warnings,
+            "findings": self.findings,
+            "notes": run.notes,
+            "subgroups": {
+                column: {group.name: export.json_subgroup(group, self.classes) for group in groups}
+                for column, groups in self.subgroups.items()
+            },
+            "external": {
+                each.truth.name: {"shared": each.shared, "notes": each.notes} for each in run.externals
+            },
+            "command": run.command,
+            "rows": list(map(export.json_row, self.rows)),
+        }
+        return json.dumps(document, indent=1, ensure_ascii=False, default=asdict) + "\n"
 
     def to_pandas(self) -> pd.DataFrame:
         """The table in results.csv, one row for each row of the board."""
         import pandas as pd
 
-        return pd.DataFrame(export.flat_rows(self))
+        return pd.DataFrame(export.flat_rows(self.rows))
 
 
 def score_run(run: Run, cache: dict[str, Any] | None = None) -> Results:
     """Pass the same `cache`, at first empty, with each state of a growing run to score each row only once."""
-    check_options(run.options, run.truth.classes, run.truth.columns)
+    check_options(run.truth.classes, run.truth.columns, **vars(run.options))
     cache = {} if cache is None else cache
     if "scorer" not in cache or not cache["scorer"].serves(run):
         cache["scorer"] = RowScorer(run)
     scorer: RowScorer = cache["scorer"]
-    scores = {row.name: scorer.score(row.trials) for row in run.rows}
     metric = run.options.rank_by
-    draws = {name: each.draws[metric] for name, each in scores.items() if metric in each.draws}
-    controls = frozenset(row.name for row in run.rows if row.control)
-    best_first = sorted(draws, key=lambda name: (-draws[name].value, name))
-    ranked = [name for name in best_first if name not in controls]
-    leader, best_control = next(iter(ranked), None), next((n for n in best_first if n in controls), None)
-    wins = clear_wins(draws, controls)
-    against = _reference(run, draws)
-    gaps = differences(draws, against, controls) if against else {}
 
-    def result(row: Row) -> RowResult:
-        if row.name not in ranked:
-            return RowResult(**vars(scores[row.name]), record=row, against=gaps.get(row.name))
-        return RowResult(
-            **vars(scores[row.name]),
-            record=row,
-            rank=1 + sum(draws[other].value > draws[row.name].value for other in ranked),
-            tied_with_best=(leader, row.name) not in wins,
-            beats_controls=(row.name, best_control) in wins if best_control else None,
-            against=gaps.get(row.name),
-        )
-
-    def place(row: Row) -> tuple[bool, bool, int]:
+    def place(row: RowResult) -> tuple[bool, bool, float, str]:
+        score = row.metrics[metric].value
         return (
             row.status != "ok",
-            row.control,
-            best_first.index(row.name) if row.name in draws else len(draws),
+            row.record.control,
+            *((np.inf, "") if score is None else (-score, row.name)),
         )
 
-    shortcuts = control_findings({row.method: scores[row.name].metrics for row in run.rows if row.control})
+    rows = sorted(map(scorer.score, run.rows), key=place)
+    with_score = [row for row in rows if metric in row.draws]
+    leader = next((row.name for row in with_score if not row.record.control), None)
+    best_control = next((row.name for row in with_score if row.record.control), None)
+    against = _reference(run, [row.name for row in with_score])
+    rows = _with_map_verdicts(_with_verdicts(rows, metric, best_control, against), against)
     return Results(
         run,
-        tuple(map(result, sorted(run.rows, key=place))),
-        scorer.tested,
-        (*shortcuts, *run.findings),
-        scorer.positive,
+        tuple(rows),
+        scorer.labels,
+        (*row_findings(rows, scorer.labels, run.truth.classes), *run.findings),
+        scorer.positive.name if scorer.positive else None,
+        bool(scorer.positive and scorer.positive.guessed),
         leader,
         best_control,
         against,
@@ -187,13 +150,40 @@ def score_run(run: Run, cache: dict[str, Any] | None = None) -> Results:
     )
 
 
+def _with_verdicts(
+    rows: Sequence[RowResult], metric: str, best_control: str | None, against: str | None
+) -> list[RowResult]:
+    draws = {row.name: row.draws[metric] for row in rows if metric in row.draws}
+    controls = frozenset(row.name for row in rows if row.record.control)
+    ranked = {name: each for name, each in draws.items() if name not in controls}
+    behind, compared = gaps_to_leader(ranked), differences(draws, against, controls) if against else {}
+
+    def judged(row: RowResult) -> RowResult:
+        if (mine := ranked.get(row.name)) is None:
+            return row
+        return replace(
+            row,
+            rank=1 + sum(other.value > mine.value for other in ranked.values()),
+            gap_to_leader=behind.get(row.name),
+            gap_to_control=paired_gap(mine, draws[best_control]) if best_control else None,
+        )
+
+    return [replace(judged(row), against=compared.get(row.name)) for row in rows]
+
+
+def _with_map_verdicts(rows: Sequence[RowResult], against: str | None) -> list[RowResult]:
+    draws = {
+        row.name: row.patch_aupr_draws for row in rows if row.patch_aupr_draws and not row.record.control
+    }
+    behind, compared = gaps_to_leader(draws), differences(draws, against) if against in draws else {}
+    return [
+        replace(row, gap_to_best_map=behind.get(row.name), localisation_against=compared.get(row.name))
+        for row in rows
+    ]
+
+
 def _reference(run: Run, scored: Iterable[str]) -> str | None:
     """`--against` names a row, or the method of exactly one."""
     named = [row.name for row in run.rows if row.name == run.options.against]
     named = named or [row.name for row in run.rows if row.method == run.options.against]
     return named[0] if len(named) == 1 and named[0] in scored else None
-
-
-def _mean(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return fmean(known) if known else None

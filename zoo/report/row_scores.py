@@ -1,200 +1,264 @@
 """All that can be said of one row without looking at the others."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
-from zoo.harness.records import External, Run, TrialResult
-from zoo.report.options import column_named, positive_class
-from zoo.report.pooling import answers_of, by_seed, pooled_answers, pooled_maps
-from zoo.scoring.classification import CLASS_METRICS, METRICS, RANKABLE, Answers, Labels, score_labels
-from zoo.scoring.comparisons import drop
-from zoo.scoring.intervals import Draws, Estimate, average, estimate, over_seeds
-from zoo.scoring.localisation import LOCALISATION_METRICS, Lesions, score_maps
+from zoo.contract.examples import UNKNOWN
+from zoo.harness.records import External, Row, Run, TrialResult
+from zoo.report.map_scores import MapScorer
+from zoo.report.pooling import by_seed, estimates, fold_numbers, joined, mean_over_seeds, pooled_predictions
+from zoo.report.row_result import ExternalScores, Metrics, RowResult
+from zoo.report.units import Units
+from zoo.scoring.calibration import RISK_METRICS, score_risks
+from zoo.scoring.classification import (
+    AREAS,
+    CLASS_METRICS,
+    DIAGNOSTIC,
+    METRICS,
+    RANKABLE,
+    PooledPredictions,
+    ScoredLabels,
+    Scores,
+    score_labels,
+)
+from zoo.scoring.comparisons import drop, is_nearly_perfect
+from zoo.scoring.intervals import Draws, Estimate, estimate
+from zoo.scoring.options import column_named, positive_class
 from zoo.scoring.resamples import Resamples
-from zoo.scoring.subgroups import Subgroup, may_be_ids, subgroups
+from zoo.scoring.subgroups import Subgroup, banded, may_be_ids, subgroups
 
-Metrics = Mapping[str, Estimate]
-"""By the metric's name. Every name is there; one that is undefined has the value `None`."""
-
-
-@dataclass(frozen=True)
-class ExternalScores:
-    """All over the classes that both sets have."""
-
-    metrics: Metrics
-    internal: Metrics
-    drop: Metrics
-
-
-@dataclass(frozen=True)
-class RowScores:
-    metrics: Metrics
-    per_class: Mapping[str, Metrics]
-    localisation: Metrics | None = None
-    localisation_per_class: Mapping[str, Metrics] = field(default_factory=dict)
-    subgroups: Mapping[str, Mapping[str, Metrics]] = field(default_factory=dict)
-    """By column, then by value."""
-    external: Mapping[str, ExternalScores] = field(default_factory=dict)
-    draws: Mapping[str, Draws] = field(default_factory=dict, repr=False, compare=False)
-    """The resamples of the defined rankable metrics, to compare rows with."""
-    answers: Answers = field(default_factory=Answers, repr=False, compare=False)
-    """The first seed's test predictions, to draw curves from."""
+_OVER_CLASSES = ("balanced_accuracy", "f1", "jaccard", "precision")
 
 
 class RowScorer:
     """Scores a run's rows on the same resamples, each once."""
 
     def __init__(self, run: Run) -> None:
-        self.run, self.truth = replace(run, rows=()), run.truth
-        self.tested = np.flatnonzero((run.roles == "test").any(axis=0))
-        self.positive = positive_class(self.truth.classes, self.truth.multilabel, run.options.positive)
-        self.labels = Labels(
-            self.truth.labels[self.tested],
-            self.truth.multilabel,
-            Resamples.draw(self.truth.groups[self.tested]),
-            positive=None if self.positive is None else self.truth.classes.index(self.positive),
+        self.run, options = replace(run, rows=()), run.options
+        self.positive = positive_class(
+            run.truth.classes, run.truth.labels, run.truth.multilabel, options.positive
         )
-        self.annotated = np.flatnonzero(self.truth.regions.annotated[self.tested])
-        """Positions among the tested."""
-        columns = (column_named(name, self.truth.columns) for name in run.options.by)
+        self._units = Units(run.truth, options.score_by, run.roles)
+        self._external_units = {
+            each.truth.name: Units(each.truth, options.score_by) for each in run.externals
+        }
+        self._truth, roles = self._units.truth, run.roles[:, self._units.first]
+        self._tested = np.flatnonzero((roles == "test").any(axis=0))
+        self.labels = ScoredLabels(
+            self._truth.labels[self._tested],
+            self._truth.multilabel,
+            Resamples.draw(self._truth.groups[self._tested]),
+            positive=self.positive.index if self.positive else None,
+            folds=fold_numbers(roles, self._tested) if len(roles) > 1 else None,
+        )
+        columns = (column_named(name, run.truth.columns) for name in options.by)
         self.subgroups = {name: self._subgroups(name) for name in columns}
-        self._scored: dict[tuple[int, ...], tuple[Sequence[TrialResult], RowScores]] = {}
+        self._maps = MapScorer(run)
+        self._scored: dict[tuple[int, ...], RowResult] = {}
         self._external_resamples: dict[tuple[str, bytes], Resamples] = {}
 
     def serves(self, run: Run) -> bool:
         return (
-            run.truth is self.truth
+            run.truth is self.run.truth
             and (run.options, run.knows_every_patient) == (self.run.options, self.run.knows_every_patient)
             and list(map(id, run.externals)) == list(map(id, self.run.externals))
             and np.array_equal(run.roles, self.run.roles)
         )
 
-    def score(self, trials: Sequence[TrialResult]) -> RowScores:
-        # The trials are kept beside their scores, so that no other object can take their ids.
-        key = tuple(map(id, trials))
+    def score(self, row: Row) -> RowResult:
+        # A result holds on to its trials, so no other object can take their ids.
+        key = tuple(map(id, row.trials))
         if key not in self._scored:
-            self._scored[key] = trials, self._score(by_seed(trials))
-        return self._scored[key][1]
+            self._scored[key] = self._maps.with_localisation(self._score(row), by_seed(row.trials))
+        return replace(self._scored[key], record=row)
 
-    def _score(self, seeds: list[list[TrialResult]]) -> RowScores:
-        answers = [pooled_answers(folds, self.truth, self.tested) for folds in seeds]
-        scores = [score_labels(self.labels, each) for each in answers]
-        overall = _over_seeds([each.overall for each in scores])
-        per_class = {}
-        for index, name in enumerate(self.truth.classes):
-            mine = [{metric: draws[index] for metric, draws in each.per_class.items()} for each in scores]
-            estimates = _estimates(_over_seeds(mine), CLASS_METRICS)
-            per_class[name] = {"accuracy": estimates["recall"], **estimates}
-        return RowScores(
-            _estimates(overall, METRICS),
-            per_class,
-            *self._localisation(seeds),
+    def _score(self, row: Row) -> RowResult:
+        seeds = by_seed(list(map(self._by_unit, row.trials)))
+        predictions = [pooled_predictions(folds, self._truth, self._tested) for folds in seeds]
+        scores = [score_labels(self.labels, each) for each in predictions]
+        overall = _overall(scores)
+        within = {
+            column: {group.name: self._within(group, predictions) for group in groups}
+            for column, groups in self.subgroups.items()
+        }
+        return RowResult(
+            record=row,
+            metrics=estimates(overall, METRICS),
+            per_class={
+                name: self._class_metrics(index, scores, predictions)
+                for index, name in enumerate(self._truth.classes)
+            },
+            per_fold=self._per_fold(predictions),
             subgroups={
-                column: {group.name: self._within(group, answers) for group in groups}
-                for column, groups in self.subgroups.items()
+                column: {name: estimates(_overall(each), METRICS) for name, each in groups.items()}
+                for column, groups in within.items()
+            },
+            subgroups_per_class={
+                column: {name: self._class_rates(each) for name, each in groups.items()}
+                for column, groups in within.items()
             },
             external={
-                external.truth.name: self._external(external, seeds, answers)
+                external.truth.name: self._external(external, seeds, predictions)
                 for external in self.run.externals
                 if seeds and all(external.truth.name in fold.external for folds in seeds for fold in folds)
             },
-            draws={name: overall[name] for name in RANKABLE if name in overall and overall[name].defined},
-            answers=answers[0] if answers else Answers(),
+            above_chance=self._is_above_chance(overall),
+            draws=self._comparable(overall, predictions),
+            predictions=predictions[0] if predictions else PooledPredictions(),
         )
+
+    def _by_unit(self, trial: TrialResult) -> TrialResult:
+        positive, units = self.labels.positive, self._external_units
+        return replace(
+            trial,
+            test=self._units.merged(trial.test, positive),
+            val=trial.val and self._units.merged(trial.val, positive),
+            external={
+                name: units[name].merged(part, positive)
+                for name, part in trial.external.items()
+                if name in units
+            },
+        )
+
+    def _class_metrics(
+        self, index: int, scores: Sequence[Scores], predictions: Sequence[PooledPredictions]
+    ) -> Metrics:
+        risks = [
+            score_risks(self.labels.values[:, index], each.scores[:, index], self.labels.resamples)
+            for each in predictions
+            if each.scores is not None and each.probabilities
+        ]
+        metrics = estimates(
+            _of_class(scores, index) | mean_over_seeds(risks), (*CLASS_METRICS, *RISK_METRICS)
+        )
+        return {"accuracy": metrics["recall"], **metrics}
+
+    def _class_rates(self, scores: Sequence[Scores]) -> dict[str, Metrics]:
+        return {
+            name: estimates(_of_class(scores, index), ("recall", "specificity"))
+            for index, name in enumerate(self._truth.classes)
+        }
+
+    def _per_fold(self, predictions: Sequence[PooledPredictions]) -> dict[int, Metrics]:
+        if (folds := self.labels.folds) is None or not predictions:
+            return {}
+        return {
+            fold: estimates(
+                _overall(_scores_of_part(self.labels, predictions, np.flatnonzero(folds == fold))),
+                (*RANKABLE, *DIAGNOSTIC),
+            )
+            for fold in np.unique(folds).tolist()
+        }
+
+    def _comparable(
+        self, overall: Mapping[str, Draws], predictions: Sequence[PooledPredictions]
+    ) -> dict[str, Draws]:
+        draws = {name: overall[name] for name in RANKABLE if name in overall and overall[name].defined}
+        decisions = [each.decisions for each in predictions if each.decisions is not None]
+        if not decisions:
+            return draws
+        right = (np.stack(decisions) == self.labels.values).sum(axis=2).mean(axis=0)
+        by_patient = np.bincount(self.labels.resamples.patient, right)
+        return {
+            name: each if name in AREAS else replace(each, right_calls=by_patient)
+            for name, each in draws.items()
+        }
+
+    def _is_above_chance(self, overall: Mapping[str, Draws]) -> bool | None:
+        """Most metrics have no fixed level of chance, so scores are judged by AU-ROC and decisions by MCC."""
+        ranked_by = self.run.options.rank_by
+        judge, chance, area = (
+            ("auroc", 0.5, "auroc") if ranked_by in AREAS else ("mcc", 0, "balanced_accuracy")
+        )
+        if ranked_by not in overall or not overall[ranked_by].defined:
+            return None
+        low = estimate(overall[judge]).low
+        return (low is not None and low > chance) or is_nearly_perfect(overall[area], self.labels.patients)
 
     def _subgroups(self, name: str) -> list[Subgroup]:
-        column = self.truth.columns[name]
-        name_none = not self.run.knows_every_patient and may_be_ids(name, column)
-        return subgroups(column[self.tested], self.truth.groups[self.tested], name_none=name_none)
+        column = banded(name, self.run.truth.columns[name])
+        return subgroups(
+            self._units.column(column)[self._tested],
+            self._truth.groups[self._tested],
+            self.labels.values,
+            self.labels.multilabel,
+            name_none=not self.run.knows_every_patient and may_be_ids(name, column),
+        )
 
-    def _within(self, group: Subgroup, answers: Sequence[Answers]) -> Metrics:
+    def _within(self, group: Subgroup, predictions: Sequence[PooledPredictions]) -> list[Scores]:
+        """For each seed. The classes that are withheld here are as if unknown."""
         if not group.scorable:
-            return _estimates({}, METRICS)
-        return _estimates(_on_subset(self.labels, answers, group.members), METRICS)
-
-    @cached_property
-    def _lesions(self) -> Lesions:
-        return Lesions.on_grid(self.truth.regions.take(self.tested[self.annotated]), self.run.options.grid)
-
-    @cached_property
-    def _validation_patches(self) -> np.ndarray:
-        """(all samples, patches), filled in only for validation images."""
-        grid, validated = self.run.options.grid, np.flatnonzero((self.run.roles == "val").any(axis=0))
-        patches = np.zeros((len(self.truth.labels), grid, grid), bool)
-        patches[validated] = self.truth.regions.take(validated).patches(grid)
-        return patches.reshape(len(patches), -1)
-
-    def _localisation(self, seeds: list[list[TrialResult]]) -> tuple[Metrics | None, dict[str, Metrics]]:
-        mapped = any(fold.test.prediction.heatmaps is not None for folds in seeds for fold in folds)
-        if not mapped or not self._lesions.marked.any():
-            return None, {}
-        grid = self.run.options.grid
-        pooled = [pooled_maps(folds, self.truth, self._validation_patches, grid) for folds in seeds]
-        if not (maps := [each for each in pooled if each]):
-            return None, {}
-
-        def over(images: np.ndarray) -> Metrics:
-            lesions, resamples = (
-                self._lesions.take(images),
-                self.labels.resamples.take(self.annotated[images]),
-            )
-            draws = [score_maps(lesions, values[images], calls[images], resamples) for values, calls in maps]
-            return _estimates(_over_seeds(draws), LOCALISATION_METRICS)
-
-        members = zip(self.truth.classes, self.labels.values[self.annotated].T == 1, strict=True)
-        by_class = {
-            name: over(np.flatnonzero(has)) for name, has in members if self._lesions.marked[has].any()
-        }
-        return over(np.arange(len(self.annotated))), by_class
+            return []
+        withheld = np.array([count is None for count in group.positives])
+        values, members = np.where(withheld, UNKNOWN, self.labels.values), group.members
+        if not self.labels.multilabel:
+            members = members[(values[members] == 1).any(axis=1)]
+        return _scores_of_part(replace(self.labels, values=values), predictions, members)
 
     def _external(
-        self, external: External, seeds: list[list[TrialResult]], answers: Sequence[Answers]
+        self, external: External, seeds: list[list[TrialResult]], predictions: Sequence[PooledPredictions]
     ) -> ExternalScores:
-        shared = tuple(index for index, name in enumerate(self.truth.classes) if name in external.shared)
-        multilabel = self.truth.multilabel or external.truth.multilabel
-        home = replace(self.labels, counted=shared, multilabel=multilabel)
-        indices = seeds[0][0].external[external.truth.name].indices
-        key = external.truth.name, indices.tobytes()
+        name = external.truth.name
+        truth, indices = self._external_units[name].truth, seeds[0][0].external[name].indices
+        shared = tuple(index for index, each in enumerate(self._truth.classes) if each in external.shared)
+        home = replace(self.labels, counted=shared, multilabel=self._truth.multilabel or truth.multilabel)
+        key = name, indices.tobytes()
         if key not in self._external_resamples:
-            self._external_resamples[key] = Resamples.draw(external.truth.groups[indices], seed=1)
-        away = replace(home, values=external.truth.labels[indices], resamples=self._external_resamples[key])
-        members, inside, outside = _in_counted_classes(away), {}, {}
-        if len(members):
-            inside = _on_subset(home, answers, _in_counted_classes(home))
-            away, by_seeds = away.take(members), []
-            for folds in seeds:
-                # Every fold's model sees all of the external set, so their scores are averaged, not pooled.
-                parts = (
-                    answers_of(fold.external[external.truth.name], fold.val, self.truth) for fold in folds
-                )
-                scores = [score_labels(away, part.take(members)).overall for part in parts]
-                by_seeds.append({name: average([each[name] for each in scores]) for name in scores[0]})
-            outside = _over_seeds(by_seeds)
-        drops = {name: drop(inside[name], outside[name]) for name in inside.keys() & outside.keys()}
+            self._external_resamples[key] = Resamples.draw(truth.groups[indices], seed=1)
+        away = replace(
+            home, values=truth.labels[indices], resamples=self._external_resamples[key], folds=None
+        )
+        inside: dict[str, Draws] = {}
+        outside: dict[str, Draws] = {}
+        if len(members := _in_counted_classes(away)):
+            inside = _overall(_scores(home, predictions, _in_counted_classes(home)))
+            # Each fold's model sees the whole set. Laid end to end, they are scored as the folds at home.
+            count = len(seeds[0])
+            away = replace(
+                away.take(np.tile(members, count)), folds=np.repeat(np.arange(count), len(members))
+            )
+            positions = (np.arange(count)[:, None] * len(indices) + members).ravel()
+            theirs = (
+                joined([fold.external[name] for fold in folds], [fold.val for fold in folds], self._truth)
+                for folds in seeds
+            )
+            outside = _overall([score_labels(away, each.take(positions)) for each in theirs])
+        drops = {metric: drop(inside[metric], outside[metric]) for metric in inside.keys() & outside.keys()}
         return ExternalScores(
-            _estimates(outside, METRICS),
-            _estimates(inside, METRICS),
-            {name: drops.get(name, Estimate()) for name in RANKABLE},
+            estimates(outside, METRICS),
+            estimates(inside, METRICS),
+            {metric: drops.get(metric, Estimate()) for metric in (*RANKABLE, *DIAGNOSTIC)},
         )
 
 
-def _in_counted_classes(labels: Labels) -> np.ndarray:
+def _in_counted_classes(labels: ScoredLabels) -> np.ndarray:
     counted = labels.values[:, list(labels.counted or ())]
     return np.flatnonzero((counted >= (0 if labels.multilabel else 1)).any(axis=1))
 
 
-def _on_subset(labels: Labels, answers: Sequence[Answers], members: np.ndarray) -> dict[str, Draws]:
+def _scores(labels: ScoredLabels, seeds: Sequence[PooledPredictions], members: np.ndarray) -> list[Scores]:
     labels = labels.take(members)
-    return _over_seeds([score_labels(labels, each.take(members)).overall for each in answers])
+    return [score_labels(labels, each.take(members)) for each in seeds]
 
 
-def _over_seeds(seeds: Sequence[Mapping[str, Draws]]) -> dict[str, Draws]:
-    names = {name for seed in seeds for name in seed}
-    return {name: over_seeds([seed[name] for seed in seeds if name in seed]) for name in names}
+def _scores_of_part(
+    labels: ScoredLabels, seeds: Sequence[PooledPredictions], members: np.ndarray
+) -> list[Scores]:
+    """Of a subgroup or a fold. If it has one class, a mean over classes would pass for what it is not."""
+    scores = _scores(labels, seeds, members)
+    if labels.multilabel or (labels.values[members] == 1).any(axis=0).sum() > 1:
+        return scores
+    return [
+        replace(each, overall={name: v for name, v in each.overall.items() if name not in _OVER_CLASSES})
+        for each in scores
+    ]
 
 
-def _estimates(draws: Mapping[str, Draws], names: Sequence[str]) -> dict[str, Estimate]:
-    return {name: estimate(draws[name]) if name in draws else Estimate() for name in names}
+def _overall(seeds: Sequence[Scores]) -> dict[str, Draws]:
+    return mean_over_seeds([each.overall for each in seeds])
+
+
+def _of_class(seeds: Sequence[Scores], index: int) -> dict[str, Draws]:
+    return mean_over_seeds([{name: draws[index] for name, draws in each.per_class.items()} for each in seeds])

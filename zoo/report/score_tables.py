@@ -4,13 +4,22 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from zoo.report.cells import TITLES, Cell, Section, Table, count, in_sentence, score_cell
-from zoo.report.results import Results, RowResult
-from zoo.report.row_scores import Metrics
-from zoo.scoring.classification import OPERATING, TOP
-from zoo.scoring.localisation import LOCALISATION_METRICS
+from zoo.report.cells import (
+    MISSING,
+    TITLES,
+    Cell,
+    Section,
+    Table,
+    class_title,
+    count,
+    in_sentence,
+    score_cell,
+)
+from zoo.report.results import Results
+from zoo.report.row_result import Metrics, RowResult
+from zoo.scoring.classification import AREAS, DIAGNOSTIC, TOP
 
-_HEADLINE = ("auroc", "aupr", "accuracy", "balanced_accuracy", "f1", "jaccard")
+_OF_DECISIONS = ("accuracy", "balanced_accuracy", "f1", "jaccard")
 _NO_KNOWN_WEIGHTS = ("", "none", "plugin's own")
 _WIDEST = 7
 """Columns of scores that fit a page on GitHub; a wider table is cut into several."""
@@ -25,29 +34,48 @@ def row_table(
     rows: Iterable[RowResult],
     cells: Callable[[RowResult], Iterable[Cell]],
     text_columns: int = 1,
+    caption: str = "",
+    name: Callable[[RowResult], Cell] = name_cell,
 ) -> Table:
-    lines = [(row.record.control, [name_cell(row), *cells(row)]) for row in rows]
+    lines = [(row.record.control, [name(row), *cells(row)]) for row in rows]
     methods, controls = ([line for control, line in lines if control == side] for side in (False, True))
-    return Table(["Method", *header], methods, controls, text_columns)
+    return Table(["Method", *header], methods, controls, text_columns, caption)
 
 
-def wide_tables(
+def metric_table(metrics: Sequence[str], rows: Sequence[RowResult]) -> Table:
+    header = [TITLES[name] for name in metrics]
+    return row_table(header, rows, lambda row: (score_cell(name, row.metrics[name]) for name in metrics))
+
+
+def wide_tables[Key](
     metric: str,
-    titles: Mapping[str, str],
+    titles: Mapping[Key, str],
     rows: Sequence[RowResult],
-    metrics: Callable[[RowResult, str], Metrics],
+    metrics: Callable[[RowResult, Key], Metrics],
+    caption: str = "",
 ) -> list[Table]:
-    """One metric, with a column for each class or subgroup."""
+    """One metric, with a column for each class, fold or subgroup."""
 
-    def part(keys: Sequence[str]) -> Table:
-        header = [titles[key] for key in keys]
+    def part(keys: Sequence[Key]) -> Table:
         return row_table(
-            header, rows, lambda row: (score_cell(metric, metrics(row, key)[metric]) for key in keys)
+            [titles[key] for key in keys],
+            rows,
+            lambda row: (score_cell(metric, metrics(row, key)[metric]) for key in keys),
+            caption=caption,
         )
 
-    keys = list(titles)
+    return list(map(part, page_wide(list(titles)))) if rows else []
+
+
+def page_wide[Key](keys: Sequence[Key]) -> list[list[Key]]:
+    """The columns in even parts that each fit a page."""
     parts = np.array_split(np.arange(len(keys)), -(-len(keys) // _WIDEST))
-    return [part([keys[index] for index in indices]) for indices in parts]
+    return [[keys[index] for index in indices] for indices in parts]
+
+
+def class_titles(results: Results) -> dict[str, str]:
+    sizes = (results.labels.values == 1).sum(axis=0)
+    return {name: f"{name} ({size:,})" for name, size in zip(results.classes, sizes, strict=True)}
 
 
 def with_metric(results: Results, *metrics: str) -> list[RowResult]:
@@ -61,10 +89,11 @@ def ranked_rows(results: Results, metrics: Sequence[str]) -> list[RowResult]:
 
 
 def ranking(results: Results) -> Iterator[Section]:
-    metrics = list(dict.fromkeys((results.run.options.rank_by, *_HEADLINE)))
+    others = DIAGNOSTIC if results.positive else _OF_DECISIONS
+    metrics = list(dict.fromkeys((results.run.options.rank_by, *AREAS, *others)))
 
     def line(row: RowResult) -> list[Cell]:
-        first = score_cell(metrics[0], row.metrics[metrics[0]], strong=bool(row.tied_with_best))
+        first = score_cell(metrics[0], row.metrics[metrics[0]], strong=row.stands_out)
         others = (score_cell(name, row.metrics[name]) for name in metrics[1:])
         name = Cell(row.name, "; ".join(_remarks(row, results)))
         return [
@@ -81,8 +110,46 @@ def ranking(results: Results) -> Iterator[Section]:
         methods, controls = (
             [line(row) for row in rows if row.record.control == side] for side in (False, True)
         )
-        text = [_how_ranked(results), *filter(None, [seeds_sentence(results)])]
-        yield Section("Ranking", text, [Table(header, methods, controls, text_columns=2)], ["intervals"])
+        text = [_how_ranked(results), _how_decided(results), _cautions(results), seeds_sentence(results)]
+        table = Table(header, methods, controls, text_columns=2)
+        yield Section("Ranking", list(filter(None, text)), [table], ["intervals"])
+
+
+def verdicts(results: Results) -> Iterator[Section]:
+    metric, rows = results.run.options.rank_by, [row for row in results.rows if row.rank]
+    header, text = [], []
+    if has_rivals := len(rows) > 1:
+        header += [f"Behind {results.leader} by", "Verdict"]
+        text.append(
+            "The scores picked the leader, so the intervals of the gaps to it are widened to hold over all "
+            "pairs of methods that are not clearly behind."
+        )
+    if results.best_control:
+        header += [f"Above {results.best_control} by", "Verdict"]
+        text.append("The gap to the best control is one comparison, in which no other row has a part.")
+
+    def cells(row: RowResult) -> Iterator[Cell]:
+        if row.gap_to_leader:
+            yield score_cell(metric, row.gap_to_leader, sign="+")
+            yield Cell("tied" if row.tied_with_best else "behind")
+        elif has_rivals:
+            yield from (Cell(""), Cell("leader"))
+        if row.gap_to_control:
+            yield score_cell(metric, row.gap_to_control, sign="+")
+            yield Cell("above" if row.beats_controls else "not clearly above")
+
+    if rows and header:
+        opening = f"Paired gaps in {in_sentence(metric)}. A gap is clear when its 95% interval lies above 0."
+        yield Section("Gaps", [" ".join([opening, *text])], [row_table(header, rows, cells)])
+
+
+def positive_sentence(results: Results) -> str:
+    if results.positive_is_guessed:
+        return (
+            "The names do not tell which class is positive, so it is taken to be the rarer, "
+            f"{results.positive}; --positive changes that."
+        )
+    return f"The positive class is {results.positive}."
 
 
 def seeds_sentence(results: Results) -> str:
@@ -103,66 +170,51 @@ def seeds_sentence(results: Results) -> str:
     )
 
 
+def per_fold(results: Results) -> Iterator[Section]:
+    metric, folds = results.run.options.rank_by, results.labels.folds
+    if folds is None:
+        return
+    numbers, sizes = np.unique(folds, return_counts=True)
+    titles = {int(fold): f"Fold {fold} ({size:,})" for fold, size in zip(numbers, sizes, strict=True)}
+    if tables := wide_tables(metric, titles, with_metric(results, metric), lambda row, at: row.per_fold[at]):
+        yield Section(f"{TITLES[metric]} by fold", ["In brackets: how many were scored."], tables)
+
+
 def per_class(results: Results) -> Iterator[Section]:
-    positives = (results.run.truth.labels[results.tested] == 1).sum(axis=0)
-    titles = {name: f"{name} ({n:,})" for name, n in zip(results.classes, positives, strict=True)}
-    first = "auroc" if results.run.truth.multilabel and with_metric(results, "auroc") else "recall"
-    for metric in dict.fromkeys((first, "recall", "precision", "specificity", "f1", "auroc", "aupr")):
-        if rows := with_metric(results, "auroc" if metric in ("auroc", "aupr") else "accuracy"):
-            tables = wide_tables(metric, titles, rows, lambda row, name: row.per_class[name])
-            text = ["In brackets: the class's number of test samples."] if metric == first else []
-            plots = ["confusion"] if metric == first else []
-            yield Section(f"{TITLES[metric]} by class", text, tables, plots, folded=metric != first)
-
-
-def operating_points(results: Results) -> Iterator[Section]:
-    if rows := with_metric(results, *OPERATING):
-        whose = f"For {results.positive}." if results.positive else "Means over the classes."
-        text = (
-            f"{whose} Each threshold gave 90% or 95% specificity on validation data; beside the sensitivity "
-            "is the specificity that it reached on test data."
+    if results.positive:
+        yield from _both_classes(results)
+        metrics = ["recall", "precision", "f1"]
+    else:
+        first = "auroc" if results.run.truth.multilabel and with_metric(results, "auroc") else "recall"
+        metrics = list(dict.fromkeys((first, "recall", "precision", "specificity", "f1", *AREAS)))
+    for metric in metrics:
+        rows = with_metric(results, "auroc" if metric in AREAS else "accuracy")
+        tables = wide_tables(metric, class_titles(results), rows, lambda row, name: row.per_class[name])
+        title = f"{class_title(metric)} by class"
+        if tables and metric == metrics[0] and not results.positive:
+            yield Section(title, ["In brackets: how many of the class were scored."], tables, ["confusion"])
+        else:
+            yield Section(title, tables=tables, folded=True, in_paper=False)
+    others = [name for name in ("mcc", "precision", *(f"top_{k}" for k in TOP)) if with_metric(results, name)]
+    if others:
+        yield Section(
+            "Other scores", tables=[metric_table(others, with_metric(results, *others))], folded=True
         )
-        yield Section("Operating points", [text], [_metric_table(OPERATING, rows)])
+
+
+def curves(results: Results) -> Iterator[Section]:
     yield Section("Curves", plots=["roc", "precision-recall"])
 
 
-def calibration(results: Results) -> Iterator[Section]:
-    names = ("ece", "brier", "mcc", "precision", *(f"top_{k}" for k in TOP))
-    if metrics := [name for name in names if with_metric(results, name)]:
-        text = "Lower is better for ECE and the Brier score, which need probabilities."
-        table = _metric_table(metrics, with_metric(results, *metrics))
-        yield Section("Calibration and other scores", [text], [table], ["reliability"])
+def _both_classes(results: Results) -> Iterator[Section]:
+    def cells(row: RowResult) -> Iterator[Cell]:
+        yield from (score_cell(name, row.metrics[name]) for name in _OF_DECISIONS)
+        ends = (f"{pick(row.thresholds):.3g}" for pick in (min, max) if row.thresholds)
+        yield Cell(" to ".join(dict.fromkeys(ends)) or MISSING)
 
-
-def localisation(results: Results) -> Iterator[Section]:
-    rows = [row for row in results.scored if row.localisation]
-    if not rows:
-        return
-    rows.sort(key=lambda row: -((row.localisation or {})["aupr"].value or 0))
-    header = ["Patch F1", "Patch AU-ROC", "Patch AU-PR", "Pixel Jaccard", "Mean Jaccard", "Peak inside"]
-
-    def table(name: str | None) -> Table:
-        def cells(row: RowResult) -> Iterator[Cell]:
-            metrics = row.localisation_per_class[name] if name else row.localisation or {}
-            return (score_cell(metric, metrics[metric]) for metric in LOCALISATION_METRICS)
-
-        return row_table(header, rows, cells)
-
-    regions, grid = results.run.truth.regions.take(results.tested), results.run.options.grid
-    text = (
-        f"Heat maps on a {grid} x {grid} grid, sorted by patch AU-PR. Annotated test images: "
-        f"{regions.annotated.sum():,}, and {regions.marked.sum():,} have a region. Mean Jaccard and the peak "
-        "are over those with a region, and the other scores pool all. Probabilities are cut at 0.5, and "
-        "other maps where patch F1 was best on validation data."
-    )
-    yield Section("Localisation", [text], [table(None)])
-    for name in rows[0].localisation_per_class:
-        yield Section(f"Localisation in images of {name}", tables=[table(name)], folded=True)
-
-
-def _metric_table(metrics: Sequence[str], rows: Sequence[RowResult]) -> Table:
-    header = [TITLES[name] for name in metrics]
-    return row_table(header, rows, lambda row: (score_cell(name, row.metrics[name]) for name in metrics))
+    if rows := with_metric(results, "accuracy"):
+        table = row_table([*(TITLES[name] for name in _OF_DECISIONS), "Threshold"], rows, cells)
+        yield Section("Scores over both classes", tables=[table], plots=["confusion"])
 
 
 def _remarks(row: RowResult, results: Results) -> Iterator[str]:
@@ -170,7 +222,9 @@ def _remarks(row: RowResult, results: Results) -> Iterator[str]:
         yield "submitted"
     if row.tied_with_best:
         yield "leader" if row.name == results.leader else "tied with the leader"
-    if row.beats_controls is False:
+    if row.rank and not row.above_chance:
+        yield "not above chance"
+    elif row.beats_controls is False:
         yield "not above controls"
     if row.rank is None and not row.record.control:
         yield "unranked"
@@ -178,23 +232,59 @@ def _remarks(row: RowResult, results: Results) -> Iterator[str]:
         other.record.weights not in _NO_KNOWN_WEIGHTS for other in results.scored
     ):
         yield "not pretrained"
+    if row.record.other_code:
+        yield "other code"
+    if row.record.attempts > 1 and not row.record.control:
+        yield f"attempt {row.record.attempts}"
 
 
 def _how_ranked(results: Results) -> str:
     unit = "patients" if results.run.has_patients else "samples"
     metric = in_sentence(results.run.options.rank_by)
-    text = (
-        f"Ranked by {metric}. Each score has its 95% interval over {unit}. Rates are in percent, and "
-        "averages over classes are macro."
-    )
-    if any(row.rank and row.name != results.leader for row in results.rows):
-        text += " A tied row cannot be told from the leader by a paired bootstrap corrected over all pairs."
+    text = f"Ranked by {metric}. Each score has its 95% interval over {unit}, and rates are in percent."
+    if results.labels.positive is None:
+        text += " Averages over classes are macro."
+    else:
+        prevalence = (results.labels.values[:, results.labels.positive] == 1).mean()
+        text += f" AU-PR, PPV and NPV hold at the test set's share of {results.positive}, {prevalence:.1%}."
+    if results.labels.folds is not None:
+        text += " AU-ROC and AU-PR are means over the folds; the other scores pool them."
+    if any(row.tied_with_best and row.name != results.leader for row in results.rows):
+        text += " A tied row cannot be told from the leader."
     if any(row.beats_controls is False for row in results.rows):
         text += f" A row that is not above controls is not clearly better than {results.best_control}."
     if any(row.rank is None and not row.record.control for row in results.scored):
         text += f" An unranked row gives no {metric}."
     if results.best_control:
         text += " Controls show what chance and shortcuts alone can score."
-    if any(row.record.submitted for row in results.scored):
-        text += " Submitted predictions come from another tool, whose training data cannot be checked."
     return text
+
+
+def _how_decided(results: Results) -> str:
+    if not results.positive:
+        return ""
+    names: dict[str, list[str]] = {}
+    for row in with_metric(results, "accuracy"):
+        for rule in row.threshold_rules or ("",):
+            names.setdefault(rule, []).append(row.name)
+    undecided = names.pop("", [])
+    rules = [rule if len(names) == 1 else f"{rule} ({', '.join(rows)})" for rule, rows in names.items()]
+    text = f"Threshold: {'; '.join(rules)}. --threshold changes the rule. " if rules else ""
+    if undecided:
+        text += f"These decide for themselves, or by the higher score: {', '.join(undecided)}."
+    return text.strip()
+
+
+def _cautions(results: Results) -> str:
+    records = [row.record for row in results.scored]
+    text = []
+    if any(record.submitted for record in records):
+        text.append("Submitted predictions come from another tool, whose training data cannot be checked.")
+    if any(record.attempts > 1 and not record.control for record in records):
+        text.append(
+            "Each earlier attempt under a row's name was a look at the test set, so its score may flatter it."
+        )
+    for difference in dict.fromkeys(record.other_code for record in records if record.other_code):
+        names = ", ".join(record.name for record in records if record.other_code == difference)
+        text.append(f"Trained by other code than the newest row ({difference.rstrip('.')}): {names}.")
+    return " ".join(text)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from zoo.contract.errors import counted
 from zoo.contract.spec import Setting
-from zoo.harness.records import External
+from zoo.harness.records import External, Row
 from zoo.report.cells import (
     MISSING,
     TITLES,
@@ -16,11 +16,12 @@ from zoo.report.cells import (
     duration,
     in_sentence,
     number,
+    p_value_cell,
     score_cell,
 )
-from zoo.report.results import Results, RowResult
-from zoo.report.score_tables import name_cell, row_table, wide_tables, with_metric
-from zoo.scoring.subgroups import FEWEST_PATIENTS, MOST_SUBGROUPS, POOLED
+from zoo.report.results import Results
+from zoo.report.row_result import RowResult
+from zoo.report.score_tables import name_cell, row_table, with_metric
 
 
 def not_run(results: Results) -> Iterator[Section]:
@@ -48,7 +49,7 @@ def against(results: Results) -> Iterator[Section]:
             yield from (Cell("reference"), Cell(""))
         else:
             yield score_cell(metric, row.against.estimate, sign="+")
-            yield Cell("< 0.001" if row.against.p_holm < 0.001 else f"{row.against.p_holm:.3f}")
+            yield p_value_cell(row.against.p_holm)
 
     header = [f"{TITLES[metric]}, mean ± SD over seeds", "Seeds", "Difference", "p (Holm)"]
     text = (
@@ -56,19 +57,19 @@ def against(results: Results) -> Iterator[Section]:
         "comparison; the two-sided p-values are corrected for all in the table. They hold only if the "
         "reference was named before the scores were seen."
     )
-    yield Section(
-        f"Against {results.against}", [text], [row_table(header, with_metric(results, metric), cells)]
-    )
+    rows, reference = with_metric(results, metric), results[results.against].record
+    tables = [row_table(header, rows, cells)]
+    trained = [row for row in rows if row.record.settings and not row.record.control and row.against]
+    if trained and reference.settings:
+        caption = f"Every setting in which a row differs; in brackets, the value in {reference.name}."
+        lines = [[name_cell(row), Cell(_differences(row.record, reference))] for row in trained]
+        tables.append(Table(["Method", "Differs in"], lines, text_columns=2, caption=caption))
+    yield Section(f"Against {results.against}", [text], tables)
 
 
 def externals(results: Results) -> Iterator[Section]:
     for external in results.run.externals:
         yield _external(results, external)
-
-
-def subgroups(results: Results) -> Iterator[Section]:
-    for column, groups in results.subgroups.items():
-        yield from (_subgroups(results, column, metric) for metric in _comparable_metrics(results) if groups)
 
 
 def tuning(results: Results) -> Iterator[Section]:
@@ -103,11 +104,20 @@ def recipes(results: Results) -> Iterator[Section]:
         yield Cell(record.recipe or MISSING, _settings(record.changes))
         yield Cell(record.weights or MISSING)
         yield Cell(f"{record.settings['size']} px" if "size" in record.settings else MISSING)
+        yield Cell(_chosen_epochs(row))
         yield from map(Cell, (count(row.trained_params), duration(row.seconds), duration(row.latency)))
 
     if not (rows := [row for row in results.scored if not row.record.control]):
         return
-    header = ["Recipe and changes", "Initial weights", "Input", "Trained params", "Training", "Latency"]
+    header = [
+        "Recipe and changes",
+        "Initial weights",
+        "Input",
+        "Chosen epoch",
+        "Trained params",
+        "Training",
+        "Latency",
+    ]
     machines = dict.fromkeys(machine for row in rows for machine in row.hardware)
     text = ["Training is the mean time for one model, and latency the time to predict one sample alone."]
     if len(machines) == 1:
@@ -117,18 +127,22 @@ def recipes(results: Results) -> Iterator[Section]:
             text.append(
                 f"Timed on {machine}: {', '.join(row.name for row in rows if machine in row.hardware)}."
             )
+    if any(0 in row.chosen_epochs for row in rows):
+        text.append("Epoch 0 comes before any fine-tuning: only the head was fitted, as a linear probe.")
+    for versions in dict.fromkeys(
+        ", ".join(map(" ".join, row.versions.items())) for row in rows if row.versions
+    ):
+        text.append(f"Trained with {versions}.")
     text += [f"{row.name}: {' '.join(row.notes)}" for row in results.scored if row.notes]
     table = row_table(header, rows, cells, text_columns=3)
     yield Section("Recipes and cost", text, [table], ["cost", "learning"])
 
 
-def _comparable_metrics(results: Results) -> list[str]:
-    """The ranking's metric, and one that is still defined when only one class is present."""
-    return list(dict.fromkeys((results.run.options.rank_by, "balanced_accuracy")))
-
-
 def _external(results: Results, external: External) -> Section:
-    name, metrics = external.truth.name, _comparable_metrics(results)
+    name = external.truth.name
+    # Beside the ranking's metric, those that are still defined when only one class is present.
+    others = ("sensitivity", "specificity") if results.positive else ("balanced_accuracy",)
+    metrics = list(dict.fromkeys((results.run.options.rank_by, *others)))
 
     def cells(row: RowResult) -> Iterator[Cell]:
         scores = row.external[name]
@@ -142,26 +156,37 @@ def _external(results: Results, external: External) -> Section:
     if rows:
         size = len(rows[0].record.trials[0].external[name].indices)
         text = f"{counted(size, 'sample')}. {text} A positive drop is a loss."
+    if results.labels.folds is not None:
+        text += " Each fold's model is scored on all of it, and the folds are combined as they are here."
     if absent := [row.name for row in results.scored if name not in row.external]:
         text += f" Not run on it: {', '.join(absent)}."
     tables = [row_table(header, rows, cells)] if rows else []
     return Section(f"External set: {name}", [text, *external.notes], tables)
 
 
-def _subgroups(results: Results, column: str, metric: str) -> Section:
-    groups, unit = results.subgroups[column], "patient" if results.run.has_patients else "sample"
-    titles = {group.name: f"{group.name}: {counted(group.patients, unit)}" for group in groups}
-    rows, first = with_metric(results, metric), metric == results.run.options.rank_by
-    tables = wide_tables(metric, titles, rows, lambda row, name: row.subgroups[column][name])
-    text = []
-    if first and POOLED in titles:
-        text.append(
-            f"So that no one is named, values with under {FEWEST_PATIENTS} {unit}s are pooled, as are those "
-            f"beyond the {MOST_SUBGROUPS} largest, and a pool of under {FEWEST_PATIENTS} is not scored."
-        )
-        if not results.run.knows_every_patient:
-            text[0] += " Where patient ids are lacking, a column that may itself be an id is pooled whole."
-    return Section(f"{TITLES[metric]} by {column}", text, tables if rows else [], folded=not first)
+def _differences(row: Row, reference: Row) -> str:
+    def settings(record: Row) -> dict[str, Setting]:
+        # `Row.weights` says what these two came to, and names no path.
+        plain = {key: value for key, value in record.settings.items() if key not in ("weights", "pretrained")}
+        tuned = {key: f"best of {','.join(map(str, values))}" for key, values in record.grid.items()}
+        return plain | {"weights": record.weights} | tuned
+
+    mine, theirs = settings(row), settings(reference)
+    changed = [
+        f"{key}={mine[key]} ({theirs[key]})" for key in mine if key in theirs and mine[key] != theirs[key]
+    ]
+    own = _settings({key: value for key, value in mine.items() if key not in theirs})
+    lacking = ", ".join(key for key in theirs if key not in mine)
+    parts = (", ".join(changed), own and f"its own: {own}", lacking and f"it has no {lacking}")
+    return "; ".join(filter(None, parts)) or "nothing"
+
+
+def _chosen_epochs(row: RowResult) -> str:
+    if not row.chosen_epochs:
+        return MISSING
+    ends = dict.fromkeys(str(pick(row.chosen_epochs)) for pick in (min, max))
+    last = max(trial.history[-1].number for trial in row.record.trials if trial.history)
+    return f"{' to '.join(ends)} of {last}"
 
 
 def _settings(settings: Mapping[str, Setting]) -> str:

@@ -10,7 +10,7 @@ from rich.text import Text
 from zoo.report.cells import TITLES, count, in_sentence, number, score_cell
 from zoo.report.markdown import one_line
 from zoo.report.results import Results
-from zoo.report.score_tables import ranked_rows, seeds_sentence
+from zoo.report.score_tables import positive_sentence, ranked_rows, seeds_sentence
 
 
 def summary_table(results: Results) -> RenderableType:
@@ -26,20 +26,23 @@ def summary_table(results: Results) -> RenderableType:
 
 def _ranking(results: Results) -> Table:
     first = results.run.options.rank_by
-    second = "auroc" if first == "accuracy" else "accuracy"
+    others = ["auroc" if first == "accuracy" else "accuracy"]
+    costs = {"Params": "params", "FLOPs (MACs)": "macs"}
+    if results.positive:  # With a rare disease, accuracy says little.
+        others, costs = ["sensitivity", "specificity"], {"Params": "params"}
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
     table.add_column()
     table.add_column("Method", overflow="fold")
-    for title in (TITLES[first], TITLES[second], "Params", "FLOPs (MACs)"):
+    for title in (TITLES[first], *(TITLES[name] for name in others), *costs):
         table.add_column(title, justify="right", no_wrap=True)
-    for row in ranked_rows(results, (first, second)):
+    for row in ranked_rows(results, (first, *others)):
         score = score_cell(first, row.metrics[first])
         table.add_row(
-            f"{row.rank or ''}{'*' if row.tied_with_best else ''}",
+            f"{row.rank or ''}{'*' if row.stands_out else ''}",
             Text(one_line(row.name) + (" (submitted)" if row.record.submitted else "")),
             f"{score.text} ({score.detail})" if score.detail else score.text,
-            number(second, row.metrics[second].value),
-            *(count(cost) for cost in (row.params, row.macs)),
+            *(number(name, row.metrics[name].value) for name in others),
+            *(count(getattr(row, cost)) for cost in costs.values()),
             style="dim" if row.record.control else "",
         )
     return table
@@ -52,8 +55,12 @@ def _remarks(results: Results) -> Iterator[str]:
         yield seeds_sentence(results)
     if weak := [row.name for row in results.rows if row.beats_controls is False]:
         yield f"Not clearly better than {results.best_control}: {', '.join(weak)}."
+    if weak := [row.name for row in results.rows if row.rank and not row.above_chance]:
+        yield f"Not clearly better than chance: {', '.join(weak)}."
+    if other := [row.name for row in results.scored if row.record.other_code]:
+        yield f"Trained by other code than the newest row: {', '.join(other)}."
     if results.positive:
-        yield f"The positive class is {results.positive}."
+        yield positive_sentence(results)
     located = [(row.name, row.localisation["aupr"].value) for row in results.rows if row.localisation]
     if located:
         yield "Patch AU-PR: " + ", ".join(f"{name} {number('aupr', value)}" for name, value in located) + "."

@@ -9,23 +9,27 @@ import numpy as np
 from zoo.contract.examples import UNKNOWN
 from zoo.scoring.calibration import calibration_error, top_label
 from zoo.scoring.intervals import Draws, average, patients_behind_mean
-from zoo.scoring.ranking import areas
+from zoo.scoring.ranking import areas_over_folds
 from zoo.scoring.resamples import Resamples, ratio
 from zoo.scoring.thresholds import best_f1_thresholds
 
-RANKABLE = ("auroc", "aupr", "accuracy", "balanced_accuracy", "f1", "jaccard", "mcc")
+AREAS = ("auroc", "aupr")
+"""The metrics of scores. The other rankable ones count decisions."""
+RANKABLE = (*AREAS, "accuracy", "balanced_accuracy", "f1", "jaccard", "mcc")
 """Metrics where higher is better, which need nothing but labels and predictions."""
 SPECIFICITIES = (90, 95)
 TOP = (2, 3, 5)
 OPERATING = tuple(
     f"{rate}_at_{percent}" for percent in SPECIFICITIES for rate in ("sensitivity", "specificity")
 )
-METRICS = (*RANKABLE, "precision", *(f"top_{k}" for k in TOP), "ece", "brier", *OPERATING)
+DIAGNOSTIC = ("sensitivity", "specificity", "ppv", "npv")
+"""The positive class's, and so only for two classes."""
+METRICS = (*RANKABLE, "precision", *DIAGNOSTIC, *(f"top_{k}" for k in TOP), "ece", "brier", *OPERATING)
 CLASS_METRICS = ("recall", "precision", "specificity", "f1", "jaccard", "auroc", "aupr", *OPERATING)
 
 
 @dataclass(frozen=True)
-class Labels:
+class ScoredLabels:
     """What predictions are scored against."""
 
     values: np.ndarray
@@ -35,15 +39,22 @@ class Labels:
     counted: tuple[int, ...] | None = None
     """The classes that enter averages; by default all."""
     positive: int | None = None
-    """Of two classes, the one whose operating points stand for both."""
+    """Of two classes, the one whose AU-PR, calibration and operating points stand for both."""
+    folds: np.ndarray | None = None
+    """(samples,) which fold's model predicted each. `None` if one model predicted all."""
+
+    @property
+    def patients(self) -> int:
+        return self.resamples.counts.shape[1]
 
     def take(self, indices: np.ndarray) -> Self:
-        return replace(self, values=self.values[indices], resamples=self.resamples.take(indices))
+        folds = None if self.folds is None else self.folds[indices]
+        return replace(self, values=self.values[indices], resamples=self.resamples.take(indices), folds=folds)
 
 
 @dataclass(frozen=True)
-class Answers:
-    """One model's predictions, (samples, classes) each. Any may be absent."""
+class PooledPredictions:
+    """One seed's predictions over its folds, (samples, classes) each. Any may be absent."""
 
     scores: np.ndarray | None = None
     decisions: np.ndarray | None = None
@@ -68,32 +79,39 @@ class Scores:
     per_class: Mapping[str, Sequence[Draws]]
 
 
-def score_labels(labels: Labels, answers: Answers) -> Scores:
+def score_labels(labels: ScoredLabels, predictions: PooledPredictions) -> Scores:
     scorer = _Scorer(labels)
-    if answers.decisions is not None:
-        scorer.add_decisions(answers.decisions.astype(bool))
-    if answers.scores is not None:
-        scores = np.asarray(answers.scores, np.float64)
+    if predictions.decisions is not None:
+        scorer.add_decisions(predictions.decisions.astype(bool))
+    if predictions.scores is not None:
+        scores = np.asarray(predictions.scores, np.float64)
         scorer.add_areas(scores)
         if not labels.multilabel:
             scorer.add_top(scores)
-        if answers.probabilities:
+        if predictions.probabilities:
             scorer.add_calibration(scores)
-    for percent, calls in answers.at_specificity.items():
+    for percent, calls in predictions.at_specificity.items():
         scorer.add_operating_point(percent, calls)
     return Scores(scorer.overall, scorer.per_class)
 
 
 def point_score(
-    metric: str, labels: np.ndarray, scores: np.ndarray | None, decisions: np.ndarray | None, multilabel: bool
+    metric: str,
+    labels: np.ndarray,
+    scores: np.ndarray | None,
+    decisions: np.ndarray | None,
+    multilabel: bool,
+    positive: int | None = None,
 ) -> float | None:
     """One of `RANKABLE`, with no interval. Absent decisions are the best that the scores allow."""
     if metric not in RANKABLE:
         raise ValueError(f"'{metric}' is not one of {', '.join(RANKABLE)}")
     if scores is not None and not np.isfinite(scores).all():
         return None
-    scorer = _Scorer(Labels(labels, multilabel, Resamples.draw(np.arange(len(labels)), 0)))
-    if metric in ("auroc", "aupr"):
+    scorer = _Scorer(
+        ScoredLabels(labels, multilabel, Resamples.draw(np.arange(len(labels)), 0), positive=positive)
+    )
+    if metric in AREAS:
         if scores is not None:
             scorer.add_areas(np.asarray(scores, np.float64))
     elif decisions is not None:
@@ -109,7 +127,7 @@ def point_score(
 class _Scorer:
     """Collects the metrics that each kind of prediction gives."""
 
-    def __init__(self, labels: Labels) -> None:
+    def __init__(self, labels: ScoredLabels) -> None:
         self.labels, self.resamples = labels, labels.resamples
         self.overall: dict[str, Draws] = {}
         self.per_class: dict[str, list[Draws]] = {}
@@ -117,6 +135,7 @@ class _Scorer:
         self.known = labels.values != UNKNOWN
         self.labelled = self.known.any(axis=1) if labels.multilabel else self.present.any(axis=1)
         self.counted = list(range(labels.values.shape[1]) if labels.counted is None else labels.counted)
+        self.headline = self.counted if labels.positive is None else [labels.positive]
         self.positives, self.negatives = self.resamples.sums(self.present), self.resamples.sums(self.absent)
         self.with_class = self.resamples.patients(self.present)
         self.without_class = self.resamples.patients(self.absent)
@@ -141,19 +160,31 @@ class _Scorer:
             ("jaccard", ratio(true, positives + false), with_either),
         ):
             self._by_class(name, values, patients)
-            self.overall[name] = self._macro(values)
+            self.overall[name] = self._macro(_zero_if_undefined(values, positives > 0))
         if self.labels.multilabel:
             total = positives + negatives
             accuracy = self._macro(ratio(true + negatives - false, total)).values
             self.overall["balanced_accuracy"] = self._macro((recall + specificity) / 2)
             spread = np.sqrt(positives * negatives * called * (total - called))
-            mcc = self._macro(ratio(true * total - positives * called, spread)).values
+            by_label = ratio(true * total - positives * called, spread)
+            mcc = self._macro(_zero_if_undefined(by_label, positives * negatives > 0)).values
         else:
             total, right = positives.sum(axis=0), true.sum(axis=0)
             accuracy = ratio(right, total)
             self.overall["balanced_accuracy"] = self._macro(recall)
-            spread = np.sqrt((total**2 - (called**2).sum(axis=0)) * (total**2 - (positives**2).sum(axis=0)))
+            variety = total**2 - (positives**2).sum(axis=0)
+            spread = np.sqrt((total**2 - (called**2).sum(axis=0)) * variety)
             mcc = ratio(right * total - (called * positives).sum(axis=0), spread)
+            mcc = _zero_if_undefined(mcc, variety > 0)
+        if (index := self.labels.positive) is not None:
+            cleared = (negatives - false)[index]
+            npv = ratio(cleared, cleared + (positives - true)[index])
+            self.overall |= {
+                "sensitivity": self.per_class["recall"][index],
+                "specificity": self.per_class["specificity"][index],
+                "ppv": self.per_class["precision"][index],
+                "npv": Draws(npv, int(self.resamples.patients((~decisions & self.known)[:, index]))),
+            }
         self.overall["accuracy"] = Draws(accuracy, self.everyone)
         self.overall["mcc"] = Draws(mcc, self.rarest, (-1, 1))
 
@@ -161,10 +192,13 @@ class _Scorer:
         both = []
         for index, known in enumerate(self.known.T):
             samples = np.flatnonzero(known)
-            both.append(areas(self.present[samples, index], scores[samples, index], samples, self.resamples))
-        for name, values in zip(("auroc", "aupr"), np.stack(both, axis=1), strict=True):
+            column = self.present[samples, index], scores[samples, index]
+            both.append(areas_over_folds(*column, samples, self.resamples, self.labels.folds))
+        for name, values in zip(AREAS, np.stack(both, axis=1), strict=True):
             self._by_class(name, values, self.rarer_side)
             self.overall[name] = self._macro(values)
+        if self.labels.positive is not None:
+            self.overall["aupr"] = self.per_class["aupr"][self.labels.positive]
 
     def add_top(self, scores: np.ndarray) -> None:
         # Of tied classes the later one comes first, as in scikit-learn.
@@ -174,15 +208,14 @@ class _Scorer:
                 hits = self.resamples.sums(ranked[:, :k].sum(axis=1))
                 self.overall[f"top_{k}"] = Draws(ratio(hits, self.positives.sum(axis=0)), self.everyone)
 
-    def add_calibration(self, chances: np.ndarray) -> None:
-        squares = self.resamples.sums((chances - self.present) ** 2 * self.known)
+    def add_calibration(self, probabilities: np.ndarray) -> None:
+        squares = self.resamples.sums((probabilities - self.present) ** 2 * self.known)
         brier = ratio(squares, self.positives + self.negatives)
-        if self.labels.multilabel:
-            columns = zip(self.present.T, chances.T, self.known.T, strict=True)
-            ece = self._macro(np.stack([calibration_error(*each, self.resamples) for each in columns])).values
+        if self.labels.multilabel or self.labels.positive is not None:
+            columns = [(self.present[:, at], probabilities[:, at], self.known[:, at]) for at in self.headline]
         else:
-            ece = calibration_error(*top_label(self.labels.values, chances), self.labelled, self.resamples)
-        self.overall["ece"] = Draws(ece, self.everyone)
+            columns = [(*top_label(self.labels.values, probabilities), self.labelled)]
+        self.overall["ece"] = average([calibration_error(*each, self.resamples) for each in columns])
         if self.labels.multilabel or len(brier) == 2:
             self.overall["brier"] = Draws(self._macro(brier).values, self.everyone)
         else:
@@ -196,11 +229,15 @@ class _Scorer:
             (f"specificity_at_{percent}", specificity, self.without_class),
         ):
             self._by_class(name, values, patients)
-            chosen = self.counted if self.labels.positive is None else [self.labels.positive]
-            self.overall[name] = average([self.per_class[name][index] for index in chosen])
+            self.overall[name] = average([self.per_class[name][index] for index in self.headline])
 
     def _by_class(self, name: str, values: np.ndarray, patients: np.ndarray) -> None:
         self.per_class[name] = [Draws(row, int(k)) for row, k in zip(values, patients, strict=True)]
 
     def _macro(self, values: np.ndarray) -> Draws:
         return average([Draws(row, self.rarest) for row in values[self.counted]])
+
+
+def _zero_if_undefined(values: np.ndarray, defined: np.ndarray) -> np.ndarray:
+    """Only the labels say where a score is `defined`, so never predicting a class cannot raise a mean."""
+    return np.where(defined, np.nan_to_num(values), np.nan)

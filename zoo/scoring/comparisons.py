@@ -1,6 +1,7 @@
 """Which differences are more than noise, from resamples that all rows share."""
 
 import itertools
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -19,6 +20,9 @@ from zoo.scoring.intervals import (
 
 _NORMAL_QUANTILE = 1.959964
 
+type Noise = tuple[float, float]
+"""A variance and its degrees of freedom."""
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -27,46 +31,52 @@ class Difference:
     p_holm: float
 
 
-@dataclass(frozen=True)
-class _Noise:
-    """The variance that training adds to one row's mean score."""
-
-    variance: float
-    freedom: int
+def is_above_zero(gap: Estimate) -> bool:
+    return gap.low is not None and gap.low > NEGLIGIBLE
 
 
-def clear_wins(rows: Mapping[str, Draws], controls: frozenset[str] = frozenset()) -> set[tuple[str, str]]:
-    """The (better, worse) pairs, with a 5% chance in all of any that is false.
+def paired_gap(row: Draws, base: Draws) -> Estimate:
+    """`row` less `base`, with the 95% interval of this one comparison. No other row has a part in it."""
+    if not (row.defined and base.defined):
+        return Estimate()
+    error, freedom = _paired_error(row, base, seed_noise(row), seed_noise(base))
+    return _around(row.value - base.value, t_quantile(freedom) * error, row)
 
-    The data picks the leader, so the bar is the largest standardised error over every pair of rows.
+
+def gaps_to_leader(rows: Mapping[str, Draws]) -> dict[str, Estimate]:
+    """How far each row lies behind the best. The chance is 5% in all that an equal row's interval misses 0.
+
+    The data picks the leader, so the bar is the largest standardised error over every pair of rows. Rows
+    that are clearly behind are then set aside and the bar is found again, so that they cause no ties.
     """
-    names = sorted(rows)
-    pairs = list(itertools.combinations(names, 2))
-    if not pairs:
-        return set()
-    training = _training_noise(rows, controls)
-    random = np.random.default_rng(0)
-    errors = {name: rows[name].errors for name in names}
+    if len(rows) < 2:
+        return {}
+    names, training = sorted(rows), _training_noise(rows)
+    leader = max(names, key=lambda name: rows[name].value)
+    random, errors = np.random.default_rng(0), {name: rows[name].errors for name in names}
     spreads = {
-        (a, b): np.sqrt((errors[a] - errors[b]).var() + training[a].variance + training[b].variance)
-        for a, b in pairs
+        (a, b): math.sqrt((errors[a] - errors[b]).var() + training[a][0] + training[b][0])
+        for a, b in itertools.product(names, names)
     }
-    for name in names:
-        if (noise := training[name]).variance:
-            errors[name] += np.sqrt(noise.variance) * random.standard_t(noise.freedom, len(errors[name]))
-    largest = np.zeros_like(errors[names[0]])
-    for (a, b), spread in spreads.items():
-        if spread > NEGLIGIBLE:
-            largest = np.maximum(largest, np.abs(errors[a] - errors[b]) / spread)
-    patients = min(row.patients for row in rows.values())
-    bar = max(np.quantile(largest, 0.95) / _NORMAL_QUANTILE, 1) * t_quantile(patients - 1)
-    wins = set()
-    for (a, b), spread in spreads.items():
-        better, worse = (a, b) if rows[a].value > rows[b].value else (b, a)
-        margin = bar * spread if spread > NEGLIGIBLE else _unseen_margin(rows[a], rows[b])
-        if rows[better].value - rows[worse].value > margin + NEGLIGIBLE:
-            wins.add((better, worse))
-    return wins
+    for name, (variance, freedom) in sorted(training.items()):
+        if variance:
+            errors[name] += math.sqrt(variance) * random.standard_t(freedom, len(errors[name]))
+    gaps: dict[str, Estimate] = {}
+    while True:
+        largest = np.zeros_like(errors[leader])
+        for a, b in itertools.combinations(names, 2):
+            if spreads[a, b] > NEGLIGIBLE:
+                largest = np.maximum(largest, np.abs(errors[a] - errors[b]) / spreads[a, b])
+        bar = max(float(np.quantile(largest, 0.95)) / _NORMAL_QUANTILE, 1)
+        for name in set(names) - {leader}:
+            pair, spread = (rows[leader], rows[name]), spreads[leader, name]
+            reach = bar * t_quantile(_freedom(*pair)) * spread
+            gap = rows[leader].value - rows[name].value
+            gaps[name] = _around(gap, reach if spread > NEGLIGIBLE else _unseen_margin(*pair), rows[name])
+        tied = [name for name in names if name == leader or not is_above_zero(gaps[name])]
+        if tied == names:
+            return gaps
+        names = tied
 
 
 def differences(
@@ -75,18 +85,14 @@ def differences(
     """Each other row less the reference. Intervals are for one comparison; `p_holm` allows for all."""
     from scipy.special import stdtr
 
-    training, base = _training_noise(rows, controls), rows[reference]
-    estimates, p_values = {}, {}
+    training = _training_noise({name: row for name, row in rows.items() if name not in controls})
+    training |= {name: seed_noise(row) for name, row in rows.items() if name in controls}
+    base, estimates, p_values = rows[reference], {}, {}
     for name, row in rows.items():
         if name == reference:
             continue
         gap, mine, theirs = row.value - base.value, training[name], training[reference]
-        error, freedom = combine(
-            (float((row.errors - base.errors).var()), min(row.patients, base.patients) - 1),
-            (mine.variance + theirs.variance, max(mine.freedom, theirs.freedom)),
-        )
-        if not error and abs(gap) > NEGLIGIBLE:
-            error = _unseen_margin(row, base) / t_quantile(freedom)
+        error, freedom = _paired_error(row, base, (mine[0] + theirs[0], max(mine[1], theirs[1])))
         estimates[name] = _around(gap, t_quantile(freedom) * error, row)
         p_values[name] = float(2 * stdtr(freedom, -abs(gap) / max(error, NEGLIGIBLE)))
     corrected = holm(np.array(list(p_values.values())))
@@ -117,6 +123,33 @@ def drop(before: Draws, after: Draws) -> Estimate:
     return _around(before.value - after.value, reach, before)
 
 
+def chance_auroc_spread(present: int, absent: int) -> float:
+    """The SD of AU-ROC under chance for so many patients with and without a class (Mann and Whitney)."""
+    return math.sqrt((present + absent + 1) / (12 * present * absent)) if present and absent else math.inf
+
+
+def is_nearly_perfect(auroc: Draws, patients: int) -> bool:
+    """On a small set such a score has a wide interval, yet chance would give it under once in a hundred."""
+    spread = chance_auroc_spread(auroc.patients, max(patients - auroc.patients, auroc.patients))
+    return auroc.value >= max(0.95, 0.5 + 2.33 * spread)
+
+
+def _paired_error(row: Draws, base: Draws, *training: Noise) -> tuple[float, float]:
+    """The standard error of the two rows' gap, and its degrees of freedom."""
+    error, freedom = combine((float((row.errors - base.errors).var()), _freedom(row, base)), *training)
+    if not error and abs(row.value - base.value) > NEGLIGIBLE:
+        error = _unseen_margin(row, base) / t_quantile(freedom)
+    return error, freedom
+
+
+def _freedom(one: Draws, other: Draws) -> int:
+    """A gap in decisions rests only on patients whom the rows decide differently, as in McNemar's test."""
+    patients = min(one.patients, other.patients)
+    if one.right_calls is not None and other.right_calls is not None:
+        patients = min(patients, np.count_nonzero(~np.isclose(one.right_calls, other.right_calls)))
+    return int(patients) - 1
+
+
 def _around(gap: float, reach: float, like: Draws) -> Estimate:
     span = float(like.bounds[1] - like.bounds[0])
     return Estimate(gap, max(gap - reach, -span), min(gap + reach, span))
@@ -128,15 +161,12 @@ def _unseen_margin(*rows: Draws) -> float:
     return sum((interval.high or 0) - (interval.low or 0) for interval in intervals)
 
 
-def _training_noise(rows: Mapping[str, Draws], controls: frozenset[str]) -> dict[str, _Noise]:
+def _training_noise(methods: Mapping[str, Draws]) -> dict[str, Noise]:
     """A few seeds say little about one method, so each gets at least the variance pooled over all methods."""
-    repeated = [row for name, row in rows.items() if name not in controls and len(row.seeds) > 1]
+    repeated = [row for row in methods.values() if len(row.seeds) > 1]
     freedom = sum(len(row.seeds) - 1 for row in repeated)
     pooled = sum(row.seed_variance * (len(row.seeds) - 1) for row in repeated) / max(freedom, 1)
     return {
-        name: _Noise(
-            max(row.seed_variance, 0 if name in controls else pooled) / max(len(row.seeds), 1),
-            max(freedom, len(row.seeds) - 1),
-        )
-        for name, row in rows.items()
+        name: (max(row.seed_variance, pooled) / max(len(row.seeds), 1), freedom)
+        for name, row in methods.items()
     }

@@ -8,6 +8,7 @@ import numpy as np
 
 NEGLIGIBLE = 1e-7
 """A standard error below this is rounding in the float32 weights."""
+UNBOUNDED = (-math.inf, math.inf)
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Draws:
     bounds: tuple[float, float] = (0, 1)
     seeds: tuple[float, ...] = ()
     """Each training seed's observed value, when `values` is their mean."""
+    inflation: float = 0.0
+    """How much of the score noise alone may have added, for one that noise can only raise."""
+    right_calls: np.ndarray | None = None
+    """For a score of decisions: how many of each patient's were right."""
 
     @property
     def value(self) -> float:
@@ -59,7 +64,8 @@ def average(parts: Sequence[Draws]) -> Draws:
     values = np.stack([part.values for part in defined])
     # A resample that loses a rare class keeps that class's observed value, so the mean stays over one set.
     values = np.where(np.isnan(values), values[:, :1], values).mean(axis=0)
-    return Draws(values, min(part.patients for part in defined), defined[0].bounds)
+    inflation = sum(part.inflation for part in defined) / len(defined)
+    return Draws(values, min(part.patients for part in defined), defined[0].bounds, inflation=inflation)
 
 
 def patients_behind_mean(patients: np.ndarray) -> int:
@@ -111,6 +117,9 @@ def estimate(draws: Draws) -> Estimate:
     if not draws.defined:
         return Estimate()
     error, freedom = combine(sampling_noise(draws), seed_noise(draws))
+    if draws.bounds == UNBOUNDED:
+        reach = t_quantile(freedom) * error
+        return Estimate(draws.value, draws.value - reach, draws.value + reach)
     floor, span = draws.bounds[0], draws.bounds[1] - draws.bounds[0]
     share = min(max((draws.value - floor) / span, 0), 1)
     if share * (1 - share) < 1e-12 or draws.patients < 2:
@@ -123,4 +132,5 @@ def estimate(draws: Draws) -> Estimate:
     centre = (share + pull / 2) / (1 + pull)
     reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
     low, high = floor + span * max(centre - reach, 0), floor + span * min(centre + reach, 1)
-    return Estimate(draws.value, min(low, draws.value), max(high, draws.value))
+    low = min(low, draws.value, max(draws.value - draws.inflation, floor))
+    return Estimate(draws.value, low, max(high, draws.value))

@@ -7,7 +7,7 @@ import numpy as np
 
 from zoo.contract.regions import MASK_SIZE, RegionSet, resample
 from zoo.scoring.intervals import Draws
-from zoo.scoring.ranking import areas
+from zoo.scoring.ranking import areas, areas_over_folds
 from zoo.scoring.resamples import Resamples, ratio
 from zoo.scoring.thresholds import best_f1_thresholds
 
@@ -60,7 +60,11 @@ def map_threshold(patches: np.ndarray, maps: np.ndarray) -> float:
 
 
 def score_maps(
-    lesions: Lesions, maps: np.ndarray, calls: np.ndarray, resamples: Resamples
+    lesions: Lesions,
+    maps: np.ndarray,
+    calls: np.ndarray,
+    resamples: Resamples,
+    folds: np.ndarray | None = None,
 ) -> dict[str, Draws]:
     """`calls` is 1 for the patches called lesion, and NaN for a map with no threshold."""
     marked, called = lesions.marked, calls.sum(axis=1)
@@ -75,14 +79,22 @@ def score_maps(
         "peak_inside": ((peaks & lesions.centres).sum(axis=1) / peaks.sum(axis=1), marked),
     }
     values = {name: ratio(*map(resamples.sums, parts)) for name, parts in fractions.items()}
-    values["auroc"], values["aupr"] = _patch_areas(lesions.patches, maps, resamples)
+    values["auroc"], values["aupr"] = patch_areas(lesions.patches, maps, resamples, folds)
     patients = int(resamples.patients(marked))
     return {name: Draws(values[name], patients) for name in LOCALISATION_METRICS}
 
 
-def _patch_areas(patches: np.ndarray, maps: np.ndarray, resamples: Resamples) -> np.ndarray:
-    positive, scores = patches.ravel(), maps.ravel()
+def patch_areas(
+    patches: np.ndarray, maps: np.ndarray, resamples: Resamples, folds: np.ndarray | None = None
+) -> np.ndarray:
+    """Patch AU-ROC and AU-PR as (2, draws)."""
     images = np.repeat(np.arange(len(patches)), patches.shape[1])
+    return areas_over_folds(patches.ravel(), maps.ravel(), images, resamples, folds, _coarsely_resampled)
+
+
+def _coarsely_resampled(
+    positive: np.ndarray, scores: np.ndarray, images: np.ndarray, resamples: Resamples
+) -> np.ndarray:
     if positive.sum() <= _LEVELS:
         return areas(positive, scores, images, resamples)
     exact = areas(positive, scores, images, Resamples.draw(resamples.patient, 0))

@@ -1,5 +1,7 @@
 """AU-ROC and average precision for every resample, from one sort."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from zoo.scoring.resamples import Resamples, ratio
@@ -31,6 +33,35 @@ def areas(positive: np.ndarray, scores: np.ndarray, samples: np.ndarray, resampl
             [1 - ratio(misordered, positives * negatives), ratio(_dot(found, precision), positives)]
         )
     return np.concatenate(blocks, axis=1)
+
+
+def areas_over_folds(
+    positive: np.ndarray,
+    scores: np.ndarray,
+    samples: np.ndarray,
+    resamples: Resamples,
+    folds: np.ndarray | None,
+    within: Callable[[np.ndarray, np.ndarray, np.ndarray, Resamples], np.ndarray] = areas,
+) -> np.ndarray:
+    """The mean of the areas of the folds that have both outcomes. `folds` has each sample's.
+
+    Each fold has a model of its own, and two models' scores are on different scales, so they are never
+    ranked together.
+    """
+    if folds is None or len(np.unique(folds)) < 2:
+        return within(positive, scores, samples, resamples)
+    total, weights = np.zeros((2, resamples.draws)), np.zeros(resamples.draws)
+    for fold in np.unique(folds):
+        items = folds[samples] == fold
+        sides = [np.bincount(samples[items & side], minlength=len(folds)) for side in (positive, ~positive)]
+        pairs = resamples.sums(np.stack(sides, axis=1)).prod(axis=0)
+        if pairs[0]:
+            # In a resample a fold counts as often as its patients were drawn. With equal weights, a fold
+            # with one positive patient would seem to add no noise at all.
+            weight = pairs / pairs[0]
+            total += weight * np.nan_to_num(within(positive[items], scores[items], samples[items], resamples))
+            weights += weight
+    return ratio(total, weights)
 
 
 def _dot(left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ def examples(pixels, labels, slices=1, **metadata):
 
 
 def new(name, classes, multilabel=False):
-    task = zoo.Task(tuple(map(str, range(classes))), multilabel)
+    task = zoo.Task(tuple(map(str, range(classes))), multilabel, lesion_classes=("1",))
     return pkgutil.resolve_name(SPECS[name].method)(SPECS[name].settings, task)
 
 
@@ -105,12 +105,15 @@ def test_nearest_skips_neighbours_whose_label_is_unknown():
     assert fitted("nearest", data, multilabel=True).predict(data.inputs).decisions[0].tolist() == [True, True]
 
 
-def test_position_is_the_mean_training_region():
-    boxes = np.array([[[0, 0, 0.5, 1]], [[0, 0, 1, 0.5]], [[0, 0, 0, 0]]])
-    data = examples(noise(3), np.eye(3))
-    data = replace(data, regions=replace(data.regions, annotated=np.ones(3, bool), boxes=boxes))
+def test_position_is_the_mean_training_region_scaled_by_the_probability_of_a_lesion():
+    pixels, ill = noise(60), np.arange(60) % 2
+    pixels[ill == 1] = 255
+    boxes = np.array([[[0, 0, 0, 0]], [[0, 0, 0.5, 1]], [[0, 0, 0, 0]], [[0, 0, 1, 0.5]]] * 15)
+    data = examples(pixels, np.eye(2)[ill])
+    data = replace(data, regions=replace(data.regions, annotated=np.ones(60, bool), boxes=boxes))
     heatmaps = fitted("position", data).predict(data.inputs).heatmaps
-    assert heatmaps[2, ::27, ::27] == pytest.approx(np.array([[1, 0.5], [0.5, 0]]))
+    assert heatmaps[1, ::27, ::27] == pytest.approx(np.array([[1, 0.5], [0.5, 0]]), abs=0.05)
+    assert heatmaps[0].max() < 0.05
 
 
 def recognition(originals, folder):

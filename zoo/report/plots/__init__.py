@@ -16,6 +16,7 @@ _PLOTS = {
     "roc": (curves.roc, "ROC curves"),
     "precision-recall": (curves.precision_recall, "Precision-recall curves"),
     "reliability": (curves.reliability_curves, "Predicted probability against observed frequency"),
+    "net-benefit": (curves.decision_curves, "Net benefit at each risk threshold"),
     "cost": (summaries.cost, "Score against FLOPs"),
     "learning": (curves.learning, "Learning curves"),
 }

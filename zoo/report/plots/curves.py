@@ -1,6 +1,6 @@
-"""Plots with a line for each row: the first seed's, with its folds pooled."""
+"""Plots with a line for each row: the first seed's, over all its folds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,10 +13,12 @@ from matplotlib.ticker import MaxNLocator
 from zoo.contract.examples import UNKNOWN
 from zoo.report.plots.canvas import COLOURS, GREY, MOST_PANELS, label, name_axes, panels, width_of
 from zoo.report.results import Results
-from zoo.scoring.calibration import reliability, top_label
+from zoo.scoring.calibration import calibration_curve, net_benefit
 from zoo.scoring.thresholds import sweep
 
-_FEWEST_IN_BIN = 5
+_FEWEST_IN_BIN = 20
+_MOST_BINS = 10
+_STEPS = np.linspace(0, 1, 501)
 
 
 @dataclass(frozen=True)
@@ -28,41 +30,80 @@ class _Line:
     dashes: Literal["-", "--"] = "-"
 
 
-def roc(results: Results) -> Figure | None:
-    def draw(axes: Axes, line: _Line, true: np.ndarray, false: np.ndarray) -> None:
-        axes.plot(np.r_[0, false / false[-1]], np.r_[0, true / true[-1]], line.dashes, color=line.colour)
+@dataclass(frozen=True)
+class _Outcomes:
+    """One class's known labels, and each line's scores for them."""
 
-    return _by_class(results, draw, "1 - specificity", "Sensitivity")
+    present: np.ndarray
+    folds: np.ndarray
+    scores: Sequence[tuple[_Line, np.ndarray]]
+
+    def sweeps(self, scores: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """True and false positives at each threshold, in each fold that has both."""
+        for fold in np.unique(self.folds):
+            _, true, false = sweep(self.present[self.folds == fold], scores[self.folds == fold])
+            if true[-1] and false[-1]:
+                yield true, false
+
+
+def roc(results: Results) -> Figure | None:
+    def sensitivity(true: np.ndarray, false: np.ndarray) -> np.ndarray:
+        return np.interp(_STEPS, np.r_[0, false / false[-1]], np.r_[0, true / true[-1]])
+
+    def draw(axes: Axes, outcomes: _Outcomes) -> None:
+        for line, scores in outcomes.scores:
+            if folds := [sensitivity(*each) for each in outcomes.sweeps(scores)]:
+                axes.plot(np.r_[0, _STEPS], np.r_[0, np.mean(folds, axis=0)], line.dashes, color=line.colour)
+        _unit_square(axes, "1 - specificity", "Sensitivity")
+
+    return _by_class(results, _lines(results), draw, _over_folds(results))
 
 
 def precision_recall(results: Results) -> Figure | None:
-    def draw(axes: Axes, line: _Line, true: np.ndarray, false: np.ndarray) -> None:
-        # Steps, so that the area under the line is the average precision.
-        precision = true / (true + false)
-        points = np.r_[0, true / true[-1]], np.r_[precision[0], precision]
-        axes.plot(*points, line.dashes, color=line.colour, drawstyle="steps-pre")
+    def precision(true: np.ndarray, false: np.ndarray) -> np.ndarray:
+        # Where each recall is first reached, so that the area under the line is the average precision.
+        return (true / (true + false))[np.searchsorted(true / true[-1], _STEPS[1:])]
 
-    return _by_class(results, draw, "Recall", "Precision")
+    def draw(axes: Axes, outcomes: _Outcomes) -> None:
+        for line, scores in outcomes.scores:
+            if folds := [precision(*each) for each in outcomes.sweeps(scores)]:
+                axes.plot(_STEPS[1:], np.mean(folds, axis=0), line.dashes, color=line.colour)
+        _unit_square(axes, "Recall", "Precision")
+
+    return _by_class(results, _lines(results), draw, _over_folds(results))
 
 
 def reliability_curves(results: Results) -> Figure | None:
-    if not (lines := [line for line in _lines(results) if line.probabilities and line.colour != GREY]):
-        return None
-    labels, multilabel = results.run.truth.labels[results.tested], results.run.truth.multilabel
-    title = f"First seed; bins of {_FEWEST_IN_BIN} or more samples"
-    figure, (axes,) = panels(1, (2.8, 2.8), right=_legend_width(lines), title=title)
-    axes.plot([0, 1], [0, 1], ":", color=GREY, linewidth=0.8)
-    for line in lines:
-        if multilabel:
-            chance, frequency, sizes = reliability(labels[labels != UNKNOWN], line.scores[labels != UNKNOWN])
-        else:
-            chance, frequency, sizes = reliability(*top_label(labels, line.scores))
-        shown = sizes >= _FEWEST_IN_BIN
-        axes.plot(chance[shown], frequency[shown], "o-", color=line.colour, markersize=3)
-    names = ("Probability, all labels pooled", "Share present")
-    _unit_square(axes, *(names if multilabel else ("Probability of the predicted class", "Share right")))
-    _legend(axes, lines)
-    return figure
+    def draw(axes: Axes, outcomes: _Outcomes) -> None:
+        bins, top = int(np.clip(len(outcomes.present) // _FEWEST_IN_BIN, 1, _MOST_BINS)), 0.01
+        for line, risks in outcomes.scores:
+            points = calibration_curve(outcomes.present, risks, bins)
+            axes.plot(*points, "o-", color=line.colour, markersize=3)
+            top = max(top, float(np.max(points)))
+        axes.plot([0, 1], [0, 1], ":", color=GREY, linewidth=0.8)
+        axes.set(xlim=(-0.02 * top, 1.05 * top), ylim=(-0.02 * top, 1.05 * top))
+        axes.locator_params(nbins=4)
+        name_axes(axes, "Predicted risk", "Observed share")
+
+    return _by_class(results, _risk_lines(results), draw, "Bins of equal count")
+
+
+def decision_curves(results: Results) -> Figure | None:
+    def draw(axes: Axes, outcomes: _Outcomes) -> None:
+        # Nobody would wait for a risk far above the prevalence before acting.
+        prevalence = outcomes.present.mean()
+        thresholds = np.linspace(0, min(10 * prevalence, 0.9), 46)[1:]
+        everyone = net_benefit(outcomes.present, np.ones(len(outcomes.present)), thresholds).mean(axis=0)
+        axes.plot(thresholds, everyone, ":", thresholds, 0 * thresholds, ":", color=GREY, linewidth=1)
+        for line, risks in outcomes.scores:
+            axes.plot(
+                thresholds, net_benefit(outcomes.present, risks, thresholds).mean(axis=0), color=line.colour
+            )
+        axes.set(xlim=(0, thresholds[-1]), ylim=(-0.2 * prevalence, 1.05 * prevalence))
+        axes.locator_params(nbins=4)
+        name_axes(axes, "Risk threshold", "Net benefit", left=0.52)
+
+    return _by_class(results, _risk_lines(results), draw, "Dotted: treating all, and treating none")
 
 
 def learning(results: Results) -> Figure | None:
@@ -70,8 +111,8 @@ def learning(results: Results) -> Figure | None:
     histories = [(row.name, row.record.trials[0].history) for row in methods if row.record.trials[0].history]
     if not (histories := histories[:MOST_PANELS]):
         return None
-    title = "Loss in the first trial: training in blue, validation in orange"
-    right = 1.6 if len(histories) == 1 else 0.2
+    title = "First trial's loss: training in blue, validation in orange; the kept epoch is shaded"
+    right = 2.6 if len(histories) == 1 else 0.2
     figure, all_axes = panels(len(histories), (2.2, 1.6), left=0.75, right=right, title=title)
     for axes, (name, history) in zip(all_axes, histories, strict=True):
         stages = np.array([epoch.stage for epoch in history])
@@ -82,6 +123,8 @@ def learning(results: Results) -> Figure | None:
         for steps in np.split(np.arange(len(history)), starts):
             for loss, colour in zip(losses[steps].T, COLOURS, strict=False):
                 axes.plot(steps + first, loss, "o-", color=colour, markersize=2.5)
+        for step in np.flatnonzero([epoch.chosen for epoch in history]):
+            axes.axvline(step + first, color=GREY, linewidth=6, alpha=0.25)
         for start in starts:
             axes.axvline(start + first - 0.5, color=GREY, linewidth=0.8, linestyle=":")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
@@ -93,34 +136,44 @@ def learning(results: Results) -> Figure | None:
 
 def _lines(results: Results) -> list[_Line]:
     """The best methods that have scores, and the best control."""
-    scored = [(row, row.answers.scores) for row in results.scored if row.answers.scores is not None]
+    scored = [(row, row.predictions.scores) for row in results.scored if row.predictions.scores is not None]
     methods = [(row, scores) for row, scores in scored if not row.record.control]
     lines = [
-        _Line(label(row.name), scores, row.answers.probabilities, colour)
+        _Line(label(row.name), scores, row.predictions.probabilities, colour)
         for (row, scores), colour in zip(methods, COLOURS, strict=False)
     ]
     controls = [(row, scores) for row, scores in scored if row.name == results.best_control]
     return lines + [_Line(label(row.name), scores, False, GREY, "--") for row, scores in controls]
 
 
+def _risk_lines(results: Results) -> list[_Line]:
+    return [line for line in _lines(results) if line.probabilities]
+
+
+def _over_folds(results: Results) -> str:
+    return "" if results.labels.folds is None else "Mean over the folds"
+
+
 def _by_class(
-    results: Results, draw: Callable[[Axes, _Line, np.ndarray, np.ndarray], None], x: str, y: str
+    results: Results, lines: Sequence[_Line], draw: Callable[[Axes, _Outcomes], None], title: str
 ) -> Figure | None:
-    labels, lines = results.run.truth.labels[results.tested], _lines(results)
+    """A panel for the positive class, or else for each of the commonest classes."""
+    labels = results.labels.values
+    folds = np.ones(len(labels)) if results.labels.folds is None else results.labels.folds
     positives = (labels == 1).sum(axis=0) * (labels == 0).any(axis=0)
     shown = sorted(index for index in np.argsort(-positives, kind="stable")[:MOST_PANELS] if positives[index])
-    shown = [index for index in shown if results.positive in (None, results.classes[index])]
+    shown = [index for index in shown if results.labels.positive in (None, index)]
     if not lines or not shown:
         return None
-    title = f"The {MOST_PANELS} commonest classes" if np.count_nonzero(positives) > MOST_PANELS else ""
+    if np.count_nonzero(positives) > MOST_PANELS:
+        title = f"The {MOST_PANELS} commonest classes. {title}"
     side = 2.8 if len(shown) == 1 else 2.0
-    figure, all_axes = panels(len(shown), (side, side), right=_legend_width(lines), title=title)
+    figure, all_axes = panels(len(shown), (side, side), left=0.75, right=_legend_width(lines), title=title)
     for axes, index in zip(all_axes, shown, strict=True):
         known = labels[:, index] != UNKNOWN
-        for line in reversed(lines):
-            draw(axes, line, *sweep(labels[known, index] == 1, line.scores[known, index].astype(float))[1:])
+        scores = [(line, line.scores[known, index].astype(float)) for line in reversed(lines)]
+        draw(axes, _Outcomes(labels[known, index] == 1, folds[known], scores))
         axes.set_title(label(results.classes[index], 26))
-        _unit_square(axes, x, y)
     _legend(all_axes[:4][-1], lines)
     return figure
 

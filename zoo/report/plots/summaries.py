@@ -7,10 +7,16 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from zoo.report.cells import TITLES, count
 from zoo.report.plots.canvas import COLOURS, GREY, MOST_PANELS, label, name_axes, panels, width_of
-from zoo.report.results import Results, RowResult
+from zoo.report.results import Results
+from zoo.report.row_result import RowResult
 from zoo.report.score_tables import with_metric
 
-_KINDS = {"leader, or tied with it": COLOURS[0], "behind": COLOURS[1], "control": GREY}
+_KINDS = {
+    "leader, or tied with it": COLOURS[0],
+    "behind": COLOURS[1],
+    "not above chance": COLOURS[6],
+    "control": GREY,
+}
 _LABEL_INCHES = (0.17, 0.12)
 _MOST_CLASSES = 30
 """A confusion matrix with more cannot be read."""
@@ -34,7 +40,7 @@ def intervals(results: Results) -> Figure | None:
     name_axes(axes, f"{TITLES[metric]}, with its 95% interval", "")
     kinds = list(dict.fromkeys(map(_kind, rows)))
     marks = [Line2D([], [], color=_KINDS[kind], marker="o", markersize=4) for kind in kinds]
-    axes.legend(marks, kinds, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)
+    axes.legend(marks, kinds, loc="lower right", bbox_to_anchor=(1, 1), ncols=4, borderaxespad=0)
     return figure
 
 
@@ -80,11 +86,11 @@ def crowds(inches: np.ndarray) -> list[list[int]]:
 
 def confusion(results: Results) -> Figure | None:
     rows = [row for row in results.scored if not row.record.control][:MOST_PANELS]
-    calls = [(row.name, row.answers.decisions) for row in rows if row.answers.decisions is not None]
+    calls = [(row.name, row.predictions.decisions) for row in rows if row.predictions.decisions is not None]
     classes = len(results.classes)
     if results.run.truth.multilabel or not calls or classes > _MOST_CLASSES:
         return None
-    truth = (results.run.truth.labels[results.tested] == 1).astype(float)
+    truth = (results.labels.values == 1).astype(float)
     names = [label(name, 18) for name in results.classes]
     side, room = max(1.6, 0.24 * classes), width_of(names)
     calls = calls[: MOST_PANELS if classes <= 8 else 4]
@@ -112,7 +118,11 @@ def confusion(results: Results) -> Figure | None:
 
 
 def _kind(row: RowResult) -> str:
-    return "control" if row.record.control else "leader, or tied with it" if row.tied_with_best else "behind"
+    if row.record.control:
+        return "control"
+    return (
+        "leader, or tied with it" if row.stands_out else "behind" if row.above_chance else "not above chance"
+    )
 
 
 def _estimates(rows: list[RowResult], metric: str) -> np.ndarray:

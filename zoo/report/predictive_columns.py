@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from zoo.scoring import point_score
+from zoo.scoring.comparisons import chance_auroc_spread
+from zoo.scoring.subgroups import as_numbers
 
 LEAST_AUROC = 0.7
 LEAST_Z = 4.0
@@ -13,7 +15,7 @@ _MOST_SAMPLES = 10_000
 _BINS = 10
 
 
-def telling_columns(
+def columns_that_predict_labels(
     columns: Mapping[str, np.ndarray], labels: np.ndarray, groups: np.ndarray
 ) -> list[tuple[str, int, float]]:
     """(column, the class that it predicts best, AU-ROC), strongest first.
@@ -41,20 +43,14 @@ def telling_columns(
 
 
 def _least_auroc(labels: np.ndarray, groups: np.ndarray) -> float:
-    """By the Mann-Whitney statistic's spread under chance, counting groups."""
     present, absent = (len(np.unique(groups[labels == value])) for value in (1, 0))
-    spread = np.sqrt((present + absent + 1) / (12 * present * absent)) if present and absent else np.inf
-    return max(LEAST_AUROC, 0.5 + LEAST_Z * spread)
+    return max(LEAST_AUROC, 0.5 + LEAST_Z * chance_auroc_spread(present, absent))
 
 
 def _categories(column: np.ndarray) -> np.ndarray:
     """Values as small ints. Numbers with many values, such as ages, go by decile."""
     values, codes = np.unique(column, return_inverse=True)
-    if len(values) <= _BINS:
-        return codes
-    try:
-        numbers = np.where(values == "", "nan", values).astype(float)[codes]
-    except ValueError:
+    if len(values) <= _BINS or (numbers := as_numbers(column)) is None:
         return codes
     known = np.isfinite(numbers)
     edges = np.quantile(numbers[known], np.arange(1, _BINS) / _BINS)

@@ -8,7 +8,7 @@ import numpy as np
 PRIVATE_NOTICE = "**This page shows patient data. Do not publish it.**"
 
 
-def showcase(labels: np.ndarray, marked: np.ndarray, keys: np.ndarray, count: int) -> np.ndarray:
+def pick_examples(labels: np.ndarray, marked: np.ndarray, keys: np.ndarray, count: int) -> np.ndarray:
     """Up to `count` indices, taking the classes in turn and those with regions first; sorted by class."""
     present = labels == 1
     order = np.lexsort((keys, ~marked))
