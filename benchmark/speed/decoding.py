@@ -1,5 +1,6 @@
 """Decoding full-size DICOM into the cache: against pydicom and Pillow, on one core and on all, and again."""
 
+import os
 import tempfile
 import time
 from collections.abc import Callable
@@ -18,7 +19,6 @@ from pydicom.pixels import apply_voi_lut
 
 from zoo import Sample
 from zoo.data.cache import prepare
-from zoo.data.pixels import stocking
 
 HEIGHT, WIDTH, SIZE = 3000, 2500, 224
 ENCODERS: dict[uid.UID, Callable[[np.ndarray], bytes | bytearray] | None] = {
@@ -70,14 +70,14 @@ def measure(folder: Path, syntax: uid.UID, count: int) -> tuple[str, ...]:
     plain_loader(paths[:1])  # neither side pays for its imports
     prepare([Sample("first", (paths[0],))], [SIZE], home=folder / "warm")
     plain = seconds(partial(plain_loader, paths))
-    with patch.object(stocking, "usable_cores", return_value=1):
+    with patch.object(os, "process_cpu_count", return_value=1):
         one = seconds(partial(decode, home=folder / "one"))
     every, again = (seconds(partial(decode, home=folder / "every")) for _ in range(2))
     return (f"{1000 * one / count:.0f}", f"{plain / one:.1f}", f"{one / every:.1f}", f"{again / every:.3f}")
 
 
 def run(options: Options, scratch: Path) -> None:
-    cores = stocking.usable_cores()
+    cores = os.process_cpu_count() or 1
     count = (1 if options.small else 16) * cores
     say(f"{count} files of {WIDTH} x {HEIGHT}, 12 bits. The plain loader needs python-gdcm.")
     table = Table(

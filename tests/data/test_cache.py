@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -17,7 +18,6 @@ from tests.data.pixels.files import ct_slice, cut_in_half, dicom, noise, picture
 from zoo import Box, Regions, Sample
 from zoo.data import cache
 from zoo.data.cache import CachedPixels, cache_bytes, prepare
-from zoo.data.pixels import stocking
 
 SCRIPT = """
 import os, sys
@@ -54,13 +54,13 @@ def samples(tmp_path):
 @pytest.fixture
 def decoded(monkeypatch):
     """The name and sizes of each sample that gets decoded."""
-    calls, real = [], cache.image_squares
+    calls, real = [], cache.resize_image
 
     def spy(files, sizes, window):
         calls.append((files[0].name, sizes))
         return real(files, sizes, window)
 
-    monkeypatch.setattr(cache, "image_squares", spy)
+    monkeypatch.setattr(cache, "resize_image", spy)
     return calls
 
 
@@ -189,6 +189,17 @@ def test_a_box_stays_on_its_patch_under_exif_rotation(tmp_path):
     assert prepared.regions.patches(12).sum() == 24
 
 
+@pytest.mark.parametrize("orientation", ["R H", "R F", "H L", "F R", "H R"])
+def test_regions_turn_with_their_radiograph(tmp_path, orientation):
+    stored = np.zeros((24, 32), np.uint8)
+    stored[:8, :16] = 255
+    path = dicom(tmp_path / "a", stored, PatientOrientation=orientation.split())
+    both = [Regions((Box(0, 0, 16, 8),)), Regions(mask=picture(tmp_path / "mask.png", stored))]
+    prepared = prepare([sample(path, regions=regions) for regions in both], [12])
+    assert_array_equal(prepared.inputs(12).images() > 127, prepared.regions.patches(12))
+    assert not prepared.regions.patches(12)[:, :4, :6].all()
+
+
 def test_boxes_masks_none_there_and_not_annotated(samples, tmp_path):
     half = np.zeros((30, 30), np.uint8)
     half[:, :15] = 1
@@ -236,19 +247,19 @@ def test_a_mask_that_is_turned_is_refused(tmp_path):
 
 
 def test_every_core_decodes_at_once(samples, monkeypatch):
-    together, real = threading.Barrier(3, timeout=30), cache.image_squares
+    together, real = threading.Barrier(3, timeout=30), cache.resize_image
 
     def meet(*arguments, window):
         together.wait()
         return real(*arguments, window)
 
-    monkeypatch.setattr(stocking, "usable_cores", lambda: 3)
-    monkeypatch.setattr(cache, "image_squares", meet)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 3)
+    monkeypatch.setattr(cache, "resize_image", meet)
     assert_array_equal(prepare(samples, [16]).inputs(16).images(), squares(6))
 
 
 def test_memory_does_not_grow_with_the_pixels(tmp_path, monkeypatch):
-    monkeypatch.setattr(stocking, "usable_cores", lambda: 1)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 1)
     peaks = []
     for count in (130, 520):
         samples = write_squares(tmp_path / str(count), count)
@@ -291,9 +302,53 @@ def test_a_full_disk_is_explained_and_harms_nothing(samples, monkeypatch):
     assert_array_equal(prepare(samples, [16]).inputs(16).images(), squares(6))
 
 
-@pytest.mark.parametrize("name", ["16.u8", "16.index"])
-@pytest.mark.parametrize("harm", [cut_in_half, os.remove])
-def test_a_torn_or_deleted_cache_file_is_made_again(samples, zoo_home, name, harm):
-    prepare(samples[:5], [16])
+def zero_some(path):
+    content = bytearray(path.read_bytes())
+    middle = len(content) // 2
+    content[middle:] = bytes(len(content) - middle)
+    path.write_bytes(content)
+
+
+def empty(path):
+    path.write_bytes(b"")
+
+
+@pytest.mark.parametrize("name", ["16.u8", "16.index", "112.u8", "key.npy", "starts-16.npy", "masks.npy"])
+@pytest.mark.parametrize("harm", [cut_in_half, os.remove, zero_some, empty])
+def test_a_damaged_cache_file_is_made_again(samples, zoo_home, name, harm):
+    samples[1] = replace(samples[1], regions=Regions(mask=samples[0].files[0]))
+    before = prepare(samples, [16])
+    keys, masks = before.keys, np.load(before.folder / "masks.npy")
     harm(next(zoo_home.rglob(name)))
-    assert_array_equal(prepare(samples[::-1], [16]).inputs(16).images(), squares(6)[::-1])
+    after = prepare(samples, [16])
+    assert_array_equal(after.inputs(16).images(), squares(6))
+    assert_array_equal(after.keys, keys)
+    assert_array_equal(after.regions.masks, masks)
+
+
+def test_any_changed_byte_costs_one_sample_once(samples, zoo_home, decoded):
+    prepare(samples, [16])
+    files, rng = sorted(zoo_home.rglob("16.[ui]*")), np.random.default_rng(0)
+    clean = [file.read_bytes() for file in files]
+    for turn in range(40):
+        contents = list(map(bytearray, clean))
+        contents[turn % 2][rng.integers(len(contents[turn % 2]))] ^= 1 << int(rng.integers(8))
+        for file, content in zip(files, contents, strict=True):
+            file.write_bytes(content)
+        decoded.clear()
+        for _ in range(2):
+            assert_array_equal(prepare(samples, [16]).inputs(16).images(), squares(6))
+        assert len(decoded) == 1
+
+
+def test_an_error_leaves_nothing_mapped_in_a_temporary_home(samples):
+    maps = []
+
+    def predict(home):
+        inputs = prepare(samples, [16], home=home).inputs(16)
+        maps.append(weakref.ref(inputs.scan(0).base))
+        raise ValueError("the real error")
+
+    with pytest.raises(ValueError, match="the real error") as caught, cache.temporary_home() as home:
+        predict(home)
+    assert caught.traceback and maps[0]() is None and not home.exists()

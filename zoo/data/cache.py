@@ -1,16 +1,19 @@
 """The pixel cache: each file is decoded once, into memory-mapped squares that all methods and runs share.
 
 ```
-pixels/VERSION/images/   for each size, one shelf of every image and slice decoded so far
+pixels/VERSION/images/   for each size, one store of every image and slice decoded so far
                masks/    the same for lesion masks
-               sets/     for each set of samples, where on the shelves they are, and their regions
+               sets/     for each set of samples, where in the stores they are, and their regions
 ```
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+import traceback
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Self
 
 import numpy as np
@@ -21,15 +24,17 @@ from zoo.contract.examples import Inputs
 from zoo.contract.progress import Progress, silent
 from zoo.contract.regions import MASK_SIZE, RegionSet
 from zoo.contract.samples import Regions, Sample, SetAside
+from zoo.data.pixels.checked_folder import build_checked
+from zoo.data.pixels.decode import decode_missing, fingerprint_files
+from zoo.data.pixels.geometry import Turn
 from zoo.data.pixels.limits import Unreadable
-from zoo.data.pixels.placing import check_masks, unit_boxes
+from zoo.data.pixels.pixel_store import PixelStore
 from zoo.data.pixels.planes import Exam
 from zoo.data.pixels.reading import count_slices
-from zoo.data.pixels.shelf import Shelf
-from zoo.data.pixels.squares import image_squares, mask_squares
-from zoo.data.pixels.stocking import stamp_files, stock
+from zoo.data.pixels.region_checks import check_masks, unit_boxes
+from zoo.data.pixels.resized import resize_image, resize_mask
 from zoo.data.pixels.windows import Window, parse_window
-from zoo.storage.files import build_once, zoo_home
+from zoo.storage.files import zoo_home
 from zoo.storage.names import digest
 
 AUDIT_SIZE = 128
@@ -37,7 +42,7 @@ VERSION = "2"
 """Of decoding, resizing and the files' layout. Raise it with any change to what a file gives."""
 
 _HEADERS_FOR_ESTIMATE = 32
-_FACTS = ("width", "height", "container", "mode", "slices")
+_PROPERTIES = ("width", "height", "container", "mode", "slices")
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,7 @@ class CachedPixels:
     @cached_property
     def file_properties(self) -> Mapping[str, np.ndarray]:
         """What the files say of themselves, as text."""
-        return {name: self._load(name).astype(str) for name in _FACTS}
+        return {name: self._load(name).astype(str) for name in _PROPERTIES}
 
     @cached_property
     def regions(self) -> RegionSet:
@@ -85,7 +90,7 @@ class CachedPixels:
         return RegionSet(self._load("annotated"), self._load("boxes"), self._load("mask_rows"), masks)
 
     def inputs(self, size: int) -> Inputs:
-        rows = Shelf(self.folder.parent.parent / "images", size).rows()
+        rows = PixelStore(self.folder.parent.parent / "images", size).rows()
         return Inputs(rows, self._load(f"starts-{size}"), self._load("slices"), self.keys)
 
     def _load(self, name: str) -> np.ndarray:
@@ -103,14 +108,29 @@ def prepare(
 ) -> CachedPixels:
     """Decode whatever the cache in `home`, by default `ZOO_HOME`, does not yet hold at these sizes."""
     root = (home or zoo_home()).absolute() / "pixels" / VERSION
-    shelves = [Shelf(root / "images", size) for size in sorted({AUDIT_SIZE, *map(int, sizes)})]
+    stores = [PixelStore(root / "images", size) for size in sorted({AUDIT_SIZE, *map(int, sizes)})]
     try:
-        return _prepare(samples, root, shelves, parse_window(window), skip_unreadable, progress)
+        return _prepare(samples, root, stores, parse_window(window), skip_unreadable, progress)
     except OSError as error:  # the data's own errors have become `Unreadable` by now
         raise InputError(
             f"The pixel cache in {root} cannot be written: {error.strerror or error}. Make room there, "
             "or set ZOO_HOME to another folder, and run again. What is decoded so far is kept."
         ) from error
+
+
+@contextmanager
+def temporary_home() -> Iterator[Path]:
+    """A `home` for `prepare` that leaves no pixels behind. Use them in a function that the block calls."""
+    with TemporaryDirectory(prefix="zoo-predict-") as home:
+        try:
+            yield Path(home)
+        except BaseException as error:
+            # A traceback keeps its frames' memory maps open, and Windows cannot delete a file that is mapped.
+            link: BaseException | None = error
+            while link:
+                traceback.clear_frames(link.__traceback__)
+                link = link.__context__
+            raise
 
 
 def cache_bytes(samples: Sequence[Sample], sizes: Iterable[int]) -> int:
@@ -127,44 +147,46 @@ def cache_bytes(samples: Sequence[Sample], sizes: Iterable[int]) -> int:
 def _prepare(
     samples: Sequence[Sample],
     root: Path,
-    shelves: Sequence[Shelf],
+    stores: Sequence[PixelStore],
     window: Window,
     skip_unreadable: bool,
     progress: Progress,
 ) -> CachedPixels:
     files = [sample.files for sample in samples]
-    stamps = stamp_files(files, str(window))
+    fingerprints = fingerprint_files(files, str(window))
     (root / "sets").mkdir(parents=True, exist_ok=True)
     # A second run on the same files waits here and then finds them decoded. Runs on other files go on.
-    with FileLock(root / "sets" / f"{digest(stamps)}.lock"):
-        faults = stock(shelves, files, stamps, partial(image_squares, window=window), "Decoding", progress)
-        images = shelves[0].find(stamps)
+    with FileLock(root / "sets" / f"{digest(fingerprints)}.lock"):
+        faults = decode_missing(
+            stores, files, fingerprints, partial(resize_image, window=window), "Decoding", progress
+        )
+        images = stores[0].find(fingerprints)
         is_scan = images["slices"] > 1
         regions = [None if scan else sample.regions for sample, scan in zip(samples, is_scan, strict=True)]
-        mask_stamps, mask_faults = _stock_masks(root, regions, progress)
+        mask_fingerprints, mask_faults = _decode_masks(root, regions, progress)
     faults |= mask_faults
     failures = [
         faults.get(image) or faults.get(mask)
-        for image, mask in zip(stamps.tolist(), mask_stamps.tolist(), strict=True)
+        for image, mask in zip(fingerprints.tolist(), mask_fingerprints.tolist(), strict=True)
     ]
     kept = np.flatnonzero([not failure for failure in failures])
     if faults and not (skip_unreadable and len(kept)):
         lines = sorted({str(fault) for found in faults.values() for fault in found})
-        mend = (
+        advice = (
             "Replace them, or leave them out with --skip-unreadable."
             if not skip_unreadable
             else "None is left."
         )
-        raise InputError(f"{len(lines):,} file(s) cannot be read:{listing(lines, len(lines))}\n{mend}")
+        raise InputError(f"{len(lines):,} file(s) cannot be read:{listing(lines, len(lines))}\n{advice}")
 
-    starts = {f"starts-{shelf.size}": shelf.find(stamps[kept])["start"] for shelf in shelves}
+    starts = {f"starts-{store.size}": store.find(fingerprints[kept])["start"] for store in stores}
     folder = _write_set(
         root,
         {"kept": kept, **starts},
         [samples[index].id for index in kept.tolist()],
         [regions[index] for index in kept.tolist()],
         images[kept],
-        _mask_shelf(root).find(mask_stamps[kept]),
+        _mask_store(root).find(mask_fingerprints[kept]),
     )
     unreadable = tuple(
         SetAside(sample.id, f"unreadable: {failure[0].reason}")
@@ -177,23 +199,37 @@ def _prepare(
     notes = {
         f"Left out as unreadable: {len(unreadable):,} of {len(samples):,} samples.": unreadable,
         f"The regions of {unused:,} scan(s) are not used: only images have regions.": unused,
+        **_doubts(images[kept]),
     }
     return CachedPixels(folder, unreadable, tuple(note for note, applies in notes.items() if applies))
 
 
-def _mask_shelf(root: Path) -> Shelf:
-    return Shelf(root / "masks", MASK_SIZE)
+def _doubts(images: np.ndarray) -> dict[str, int]:
+    """Sentences on what the files left open, each with how many samples it is about."""
+    unoriented, unwindowed = int(images["unoriented"].sum()), int((~images["windowed"]).sum())
+    return {
+        f"{unoriented:,} NIfTI volume(s) do not say which way they lie, and are read in DICOM's order. "
+        "Check in the audit that the front is at the top.": unoriented,
+        f"{unwindowed:,} of {len(images):,} samples are not in Hounsfield units, so they lack the CT window "
+        "that the others have, and may look different.": unwindowed % len(images) if len(images) else 0,
+    }
 
 
-def _stock_masks(
+def _mask_store(root: Path) -> PixelStore:
+    return PixelStore(root / "masks", MASK_SIZE)
+
+
+def _decode_masks(
     root: Path, regions: Sequence[Regions | None], progress: Progress
 ) -> tuple[np.ndarray, dict[int, list[Unreadable]]]:
-    """Each sample's mask's stamp, 0 where it has none, and the faults."""
+    """Each sample's mask's fingerprint, 0 where it has none, and the faults."""
     masks = {index: [one.mask] for index, one in enumerate(regions) if one and one.mask}
     owners, files = list(masks), list(masks.values())
-    stamps = np.zeros(len(regions), np.uint64)
-    stamps[owners] = stamp_files(files, "mask")
-    return stamps, stock([_mask_shelf(root)], files, stamps[owners], mask_squares, "Reading masks", progress)
+    fingerprints = np.zeros(len(regions), np.uint64)
+    fingerprints[owners] = fingerprint_files(files, "mask")
+    return fingerprints, decode_missing(
+        [_mask_store(root)], files, fingerprints[owners], resize_mask, "Reading masks", progress
+    )
 
 
 def _write_set(
@@ -208,20 +244,24 @@ def _write_set(
     marked = masks["slices"] > 0
     arrays = {
         **places,
-        **{name: images[name] for name in ("key", "source_key", *_FACTS, *Exam._fields)},
+        **{
+            name: images[name]
+            for name in ("key", "source_key", *_PROPERTIES, *Exam._fields, "turn", "windowed")
+        },
         "annotated": np.array([one is not None for one in regions], bool),
-        "boxes": unit_boxes(names, regions, images["width"], images["height"]),
+        "boxes": unit_boxes(names, regions, images),
         "mask_rows": np.where(marked, marked.cumsum() - 1, -1),
     }
 
     def write(folder: Path) -> None:
         for name, array in arrays.items():
             np.save(folder / f"{name}.npy", array)
-        # A copy, because a run stores and hashes its masks, and the shelf holds other data sets' too.
-        rows = _mask_shelf(root).rows()
+        # A copy, because a run stores and hashes its masks, and the store holds other data sets' too.
+        rows = _mask_store(root).rows()
         header = {"descr": "|u1", "fortran_order": False, "shape": (int(marked.sum()), MASK_SIZE, MASK_SIZE)}
         with (folder / "masks.npy").open("wb") as file:
             np.lib.format.write_array_header_1_0(file, header)
-            file.writelines(rows[start].tobytes() for start in masks["start"][marked])
+            for start, turn in zip(masks["start"][marked], images["turn"][marked].tolist(), strict=True):
+                file.write(Turn(turn).pixels(rows[start]).tobytes())
 
-    return build_once(root / "sets" / digest(list(arrays), *arrays.values(), masks["stamp"]), write)
+    return build_checked(root / "sets" / digest(list(arrays), *arrays.values(), masks["fingerprint"]), write)

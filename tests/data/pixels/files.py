@@ -23,6 +23,14 @@ ENCODERS = {
 }
 
 
+def chest_ct(seed=0, side=48):
+    """Hounsfield units: a body at 40 with two lungs at -800 and a spine, in air, with noise."""
+    y, x = np.mgrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j]
+    inside = [np.hypot(x, y - 0.6) < 0.12, np.hypot(abs(x) - 0.42, y) < 0.3, np.hypot(x, y) < 0.85]
+    units = np.select(inside, [700, -800, 40], -1000)
+    return (units + np.random.default_rng(seed).integers(-20, 21, units.shape)).astype(np.int16)
+
+
 def noise(seed, shape=(24, 32)):
     return np.random.default_rng(seed).integers(0, 256, shape, np.uint8)
 
@@ -61,7 +69,10 @@ def dicom(path, pixels=RAMP, syntax=uid.ExplicitVRLittleEndian, **tags):
     photometric = tags.pop("PhotometricInterpretation", "MONOCHROME2")
     if pixels is not None:
         bits = tags.pop("BitsStored", 8 * pixels.itemsize)
-        dataset.set_pixel_data(pixels, photometric, bits, generate_instance_uid=False)
+        dataset.set_pixel_data(
+            pixels, photometric, min(bits, 8 * pixels.itemsize), generate_instance_uid=False
+        )
+        dataset.BitsStored = bits
         if syntax in ENCODERS:
             patterns = pixels.view(f"u{pixels.itemsize}") & (2**bits - 1)
             dataset.PixelData = encapsulate([bytes(ENCODERS[syntax](patterns, bits))])

@@ -1,5 +1,8 @@
 """Expected values are worked from the DICOM standard's formulas (PS3.3 C.11), not by a library."""
 
+import zlib
+
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
@@ -142,6 +145,101 @@ def test_lossless_compression_is_exact_signed_or_not(shown, syntax):
     assert_allclose(shown(syntax=syntax, BitsStored=12), X / 4095, atol=1e-6)
     ct = shown(HOUNSFIELD, syntax=syntax, BitsStored=12, Modality="CT", window="full")
     assert_allclose(ct, (HOUNSFIELD + 1024) / 4096, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("orientation", "stored"),
+    [
+        ("L F", RAMP),
+        ("R H", RAMP[::-1, ::-1]),
+        ("RA FL", RAMP[:, ::-1]),
+        ("F L", RAMP.T),
+        ("H L", np.rot90(RAMP, -1)),
+        ("F R", np.rot90(RAMP)),
+        ("A F", RAMP),
+        ("P H", RAMP[::-1]),
+        ("R L", RAMP),
+    ],
+)
+def test_a_radiograph_is_turned_upright(shown, orientation, stored):
+    assert_allclose(shown(stored.copy(), PatientOrientation=orientation.split()), X / 4095, atol=1e-6)
+
+
+def test_an_empty_table_leaves_the_window_in_force(shown):
+    image = shown(VOILUTSequence=[item()], ModalityLUTSequence=[item()], WindowCenter=900, WindowWidth=500)
+    assert_allclose(image, linear(X, 900, 500), atol=1e-6)
+
+
+def test_a_window_of_width_one_is_a_threshold(shown):
+    assert_array_equal(shown(WindowCenter=2000, WindowWidth=1), X > 1999.5)
+
+
+def test_a_presentation_table_follows_the_window(shown):
+    falling = table(65535 - np.arange(256) ** 2)
+    image = shown(PresentationLUTSequence=falling, WindowCenter=2000, WindowWidth=2000)
+    assert_allclose(image, 1 - linear(X, 2000, 2000) ** 2, atol=0.005)
+
+
+def test_a_big_endian_table(tmp_path):
+    dataset = pydicom.dcmread(dicom(tmp_path / "a", VOILUTSequence=table(np.arange(4096) ** 2 // 256)))
+    lut = dataset.VOILUTSequence[0]
+    lut.LUTData = np.frombuffer(lut.LUTData, "<u2").astype(">u2").tobytes()
+    dataset.PixelData = RAMP.astype(">u2").tobytes()
+    dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRBigEndian
+    list(dataset.iterall())  # raw elements would be written as they were read
+    pydicom.dcmwrite(tmp_path / "a", dataset, implicit_vr=False, little_endian=False, force_encoding=True)
+    assert_allclose(zoo.read_image(tmp_path / "a"), (X / 4095) ** 2, atol=1e-4)
+
+
+def test_signed_ct_in_unspecified_units_gets_its_own_window(shown):
+    tags = {"Modality": "CT", "RescaleType": "US", "WindowCenter": 2000, "WindowWidth": 3000}
+    assert_allclose(shown(RAMP.astype(np.int16), **tags), linear(X, 2000, 3000), atol=1e-6)
+
+
+@pytest.mark.parametrize("shift", [4, 0], ids=["as stated", "only stated"])
+def test_values_in_the_upper_bits(shown, shift):
+    image = shown(BitsStored=12, HighBit=15, PixelData=(RAMP << shift).tobytes())
+    assert_allclose(image, X / 4095, atol=1e-6)
+
+
+@pytest.mark.parametrize("syntax", [uid.JPEGLosslessSV1, uid.JPEGLSLossless])
+def test_a_stream_that_is_deeper_than_its_header_says(tmp_path, syntax):
+    dataset = pydicom.dcmread(dicom(tmp_path / "a", RAMP * 4, syntax, BitsStored=14))
+    dataset.BitsStored, dataset.HighBit = 12, 11
+    dataset.save_as(tmp_path / "a")
+    assert_allclose(zoo.read_image(tmp_path / "a"), X / 4095, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("syntax", "encode"),
+    [
+        (
+            "1.2.840.10008.1.2.4.110",
+            lambda pixels: imagecodecs.jpegxl_encode(pixels, lossless=True, bitspersample=12),
+        ),
+        ("1.2.840.10008.1.2.8.1", lambda pixels: zlib.compress(pixels.tobytes(), wbits=-15)),
+        ("1.2.840.10008.1.2.1.98", np.ndarray.tobytes),
+    ],
+    ids=["JPEG XL", "deflated frames", "plain frames"],
+)
+def test_the_newer_transfer_syntaxes(tmp_path, syntax, encode):
+    tags = {"BitsStored": 12, "WindowCenter": 2000, "WindowWidth": 3000}
+    dataset = pydicom.dcmread(dicom(tmp_path / "a", syntax=uid.JPEGLSLossless, **tags))
+    dataset.PixelData = encapsulate([bytes(encode(RAMP))])
+    dataset["PixelData"].is_undefined_length = True
+    dataset.file_meta.TransferSyntaxUID = syntax
+    pydicom.dcmwrite(tmp_path / "a", dataset, implicit_vr=False, little_endian=True, force_encoding=True)
+    assert_allclose(zoo.read_image(tmp_path / "a"), linear(X, 2000, 3000), atol=1e-6)
+
+
+def test_white_in_32_bit_colour_stays_white(shown):
+    greys = np.array([[0, 2**31, 2**32 - 1]], "<u4")
+    tags = {"BitsAllocated": 32, "HighBit": 31, "PixelData": np.dstack([greys] * 3).tobytes()}
+    assert_allclose(
+        shown(np.zeros((1, 3, 3), np.uint8), BitsStored=32, PhotometricInterpretation="RGB", **tags),
+        [[0, 0.5, 1]],
+        atol=1e-6,
+    )
 
 
 def test_high_throughput_jpeg_2000(shown):

@@ -68,8 +68,27 @@ def test_clutter(header, tags, clutter):
     assert header(**tags).clutter == clutter
 
 
+@pytest.mark.filterwarnings("ignore:Invalid value for VR AS")
+@pytest.mark.parametrize(
+    ("tags", "age"),
+    [
+        ({"PatientAge": "045Y"}, "45"),
+        ({"PatientAge": "018M"}, "1"),
+        ({"PatientAge": "003D"}, "0"),
+        ({"PatientAge": "51"}, "51"),
+        ({"PatientBirthDate": "19600615", "StudyDate": "20200614"}, "59"),
+        ({"PatientBirthDate": "19000101", "StudyDate": "20200614"}, ""),
+        ({}, ""),
+    ],
+)
+def test_age_in_whole_years(header, tags, age):
+    assert header(**tags).age == age
+
+
 def test_a_dicomdir_and_objects_without_pixels(header, tmp_path):
-    FileSet().write(tmp_path)
+    files = FileSet()
+    files.write(tmp_path)
+    files._stage["t"].cleanup()  # pydicom leaves its temporary folder to the garbage collector
     assert read_header(tmp_path / "DICOMDIR").clutter == "DICOMDIR"
     assert (
         header(None, Modality="SR", ContentSequence=[item(TextValue="a")]).clutter

@@ -1,12 +1,15 @@
+import os
+
 import imagecodecs
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 import zoo
 from tests.data.pixels.files import RAMP, cut_in_half, dicom, noise, picture, quarter_turn
 from zoo.data.pixels import sniff
+from zoo.data.pixels.dicom_headers import read_header
 from zoo.data.pixels.pictures import read_mask
 from zoo.data.pixels.windows import parse_window
 
@@ -54,6 +57,7 @@ def test_pixels_that_are_no_number_are_black(tmp_path):
         ("P", "PNG"),
         ("CMYK", "TIFF"),
         ("L", "BMP"),
+        ("L", "PPM"),
         ("L", "JPEG2000"),
     ],
 )
@@ -73,6 +77,29 @@ def test_exif_rotation_is_applied(tmp_path, name):
 def test_a_truncated_picture_is_refused_by_name(tmp_path, name):
     with pytest.raises(zoo.InputError, match=f"{name}: truncated"):
         zoo.read_image(cut_in_half(picture(tmp_path / name, noise(0, (64, 64)))))
+
+
+def test_rarer_pictures(tmp_path):
+    notes = PngImagePlugin.PngInfo()
+    notes.add_text("history", "edit " * 500_000, zip=True)
+    picture(tmp_path / "notes.png", GREYS, pnginfo=notes)
+    picture(tmp_path / "bare.j2k", GREYS)
+    picture(tmp_path / "a.avif", GREYS, quality=100)
+    neutral = Image.new("L", GREYS.shape[::-1], 128)
+    Image.merge("LAB", [Image.fromarray(GREYS), neutral, neutral]).save(tmp_path / "lab.tif")
+    (tmp_path / "doubles.tif").write_bytes(imagecodecs.tiff_encode(GREYS / 255))
+    for path in tmp_path.iterdir():
+        assert_allclose(zoo.read_image(path), GREYS / 255, atol=0.005, err_msg=path.name)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="Windows has no named pipes among its files")
+def test_a_named_pipe_is_never_opened(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe.png")
+    assert sniff(pipe) is None and read_header(pipe).damaged
+    (tmp_path / "a.mhd").write_text("NDims = 3\nElementDataFile = pipe.png\n")
+    for read, path in [(zoo.read_image, pipe), (read_mask, pipe), (zoo.read_scan, tmp_path / "a.mhd")]:
+        with pytest.raises(zoo.InputError, match=r"pipe\.png: not a regular file"):
+            read(path)
 
 
 def test_pages_are_refused_but_a_thumbnail_is_not(tmp_path):

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import zoo
 from tests.data.pixels.files import AXIAL, CORONAL, RAMP, ct_slice, cut_in_half, dicom, item, picture
+from zoo.data.cache import prepare
 from zoo.data.pixels import sniff
 from zoo.data.pixels.dicom_headers import read_header
 from zoo.data.pixels.series import select_series
@@ -191,6 +192,20 @@ def test_dicom_gives_one_view_however_the_patient_lay(tmp_path, orientation, sto
 @pytest.mark.parametrize("name", ["a.nii", "a.nii.gz"])
 def test_nifti_gives_the_same_view_as_dicom(tmp_path, name, affine, stored):
     assert_allclose(zoo.read_scan(nifti(tmp_path / name, stored, affine)), IN_LUNG_WINDOW, atol=1e-6)
+
+
+def test_nifti_with_no_orientation_is_read_in_dicom_s_order_with_a_warning(tmp_path):
+    nibabel.save(nibabel.Nifti1Image(VOLUME.T, None), tmp_path / "a.nii")
+    with pytest.warns(UserWarning, match="which way it lies"):
+        assert_allclose(zoo.read_scan(tmp_path / "a.nii"), IN_LUNG_WINDOW, atol=1e-6)
+    assert "1 NIfTI volume(s) do not say" in prepare([zoo.Sample("a", (tmp_path / "a.nii",))], []).notes[0]
+
+
+def test_nifti_with_a_slice_spacing_of_zero(tmp_path):
+    image = nibabel.Nifti1Image(VOLUME.T[:, ::-1], None)
+    image.header.set_sform(np.diag([-1, 1, 0, 1]), code=1)
+    nibabel.save(image, tmp_path / "a.nii")
+    assert_allclose(zoo.read_scan(tmp_path / "a.nii"), IN_LUNG_WINDOW, atol=1e-6)
 
 
 def test_nifti_2_with_scaling_and_no_extension(tmp_path):

@@ -13,6 +13,7 @@ from pydicom.uid import DeflatedExplicitVRLittleEndian, MediaStorageDirectorySto
 
 from zoo.contract.errors import InputError, suggestion
 from zoo.data.pixels.dicom_tags import frame_count, functional_group, load, number, numbers, text
+from zoo.data.pixels.formats import open_regular
 from zoo.data.pixels.geometry import Place
 from zoo.data.pixels.limits import MAX_SLICES, Unreadable, decoding
 from zoo.data.pixels.planes import Exam
@@ -34,6 +35,8 @@ _VIEW_WORDS = {
     # A lateral decubitus film is a frontal view of a patient who lies on one side.
     LATERAL: re.compile(r"\b(LL|RL|L?LAT|RLAT|LATERAL)\b(?! DECUB)"),
 }
+_AGE = re.compile(r"(\d{1,3}) ?([DWMY]?)")
+_IN_A_YEAR = {"D": 365, "W": 52, "M": 12, "Y": 1, "": 1}
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 
 
@@ -47,6 +50,8 @@ class Header:
     view: str = ""
     """`PA`, `AP`, `lateral`, or empty for any other."""
     sex: str = ""
+    age: str = ""
+    """In whole years."""
     manufacturer: str = ""
     frames: int = 1
     clutter: str | None = None
@@ -72,14 +77,14 @@ class Header:
             raise InputError(f"'{keyword}' is no DICOM keyword. {_nearest_keyword(keyword)}")
         if self.damaged:
             return ""
-        with decoding(self.path), self.path.open("rb") as file:
+        with decoding(self.path), open_regular(self.path) as file:
             return text(load(file, pixels=False), keyword)
 
 
 def read_header(path: Path) -> Header:
     """Never raises for a bad file: see `Header.damaged`."""
     try:
-        with decoding(path), path.open("rb") as file:
+        with decoding(path), open_regular(path) as file:
             dataset = load(file, pixels=False)
             size = path.stat().st_size
             # A deflated file is read to its end, wherever its pixels start.
@@ -130,6 +135,7 @@ def _describe(path: Path, dataset: Dataset, has_pixels: bool) -> Header:
         modality=modality,
         view=exam_of(dataset).view,
         sex=sex if sex in "FMO" else "",
+        age=_age(dataset),
         manufacturer=text(dataset, "Manufacturer"),
         frames=frame_count(dataset),
         clutter=_clutter(dataset, modality, image_type, has_pixels),
@@ -139,6 +145,16 @@ def _describe(path: Path, dataset: Dataset, has_pixels: bool) -> Header:
         places=places_of(dataset),
         _tags=tags,
     )
+
+
+def _age(dataset: Dataset) -> str:
+    if stated := _AGE.fullmatch(text(dataset, "PatientAge").upper()):
+        return str(int(stated[1]) // _IN_A_YEAR[stated[2]])
+    born, seen = number(dataset, "PatientBirthDate"), number(dataset, "StudyDate")
+    # Dates are YYYYMMDD. Anonymisers write one made-up date for both, or a birth in 1900 or before.
+    if born and seen and 19000101 < born < seen:
+        return str(int(seen - born) // 10_000)
+    return ""
 
 
 def _clutter(dataset: Dataset, modality: str, image_type: str, has_pixels: bool) -> str | None:

@@ -3,12 +3,50 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntFlag
 from functools import cached_property
 
 import numpy as np
 
 _SAME_PLACE_MM = 0.01
 _PARALLEL = np.cos(np.radians(2))
+
+
+class Turn(IntFlag):
+    """What brings a radiograph upright, in the order in which it is done."""
+
+    NONE = 0
+    TRANSPOSE = 1
+    FLIP_ROWS = 2
+    FLIP_COLUMNS = 4
+
+    @classmethod
+    def for_orientation(cls, across: str, down: str) -> Turn:
+        """From where in the patient a row and a column run to: L, R, A, P, H or F.
+
+        Upright has the feet at the bottom and, from the front, the patient's left on the right.
+        """
+        turn = cls.NONE
+        if across in ("H", "F"):
+            turn, across, down = cls.TRANSPOSE, down, across
+        if down not in ("H", "F") or across not in ("L", "R", "A", "P"):
+            return cls.NONE
+        return turn | (cls.FLIP_ROWS if down == "H" else 0) | (cls.FLIP_COLUMNS if across == "R" else 0)
+
+    def pixels(self, pixels: np.ndarray) -> np.ndarray:
+        """Of (..., height, width)."""
+        pixels = pixels.mT if Turn.TRANSPOSE in self else pixels
+        return pixels[..., :: -1 if Turn.FLIP_ROWS in self else 1, :: -1 if Turn.FLIP_COLUMNS in self else 1]
+
+    def box(self, xmin: float, ymin: float, xmax: float, ymax: float) -> tuple[float, float, float, float]:
+        """In the unit square."""
+        if Turn.TRANSPOSE in self:
+            xmin, ymin, xmax, ymax = ymin, xmin, ymax, xmax
+        if Turn.FLIP_ROWS in self:
+            ymin, ymax = 1 - ymax, 1 - ymin
+        if Turn.FLIP_COLUMNS in self:
+            xmin, xmax = 1 - xmax, 1 - xmin
+        return xmin, ymin, xmax, ymax
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def decoding(path: Path) -> Iterator[None]:
     """Blame `path` for what the block raises: decoders meet damaged files with errors of every type."""
     try:
         yield
-    except Unreadable, MemoryError, ImportError:
+    except InputError, MemoryError, ImportError:
         raise
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise Unreadable(path, "cannot be opened", error.strerror or "") from error

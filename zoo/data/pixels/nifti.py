@@ -1,4 +1,4 @@
-"""NIfTI volumes, turned to match DICOM's axial view."""
+"""NIfTI volumes, through nibabel."""
 
 import gzip
 from collections.abc import Iterator
@@ -12,37 +12,28 @@ import numpy as np
 
 from zoo.data.pixels.formats import GZIP_MAGIC
 from zoo.data.pixels.limits import Unreadable, check_size
-from zoo.data.pixels.planes import Plane, shared_range
+from zoo.data.pixels.planes import Plane
+from zoo.data.pixels.volumes import LPS_TO_RAS, orientation, upright_shape, volume_planes
 from zoo.data.pixels.windows import Window
-
-_AIR_IS_BELOW = -500
-"""NIfTI names no modality. A volume that reaches this low is taken to be in Hounsfield units."""
 
 
 def read_nifti(path: Path, window: Window) -> Iterator[Plane]:
     with _opened(path) as image:
-        slices, height, width = _shape(path, image)
+        slices, height, width = upright_shape(path, image.shape, _axes(image))
         check_size(path, width, height, slices)
-        stored = image.dataobj.get_unscaled().reshape((*image.shape, 1)[:3], order="F")
+        stored = image.dataobj.get_unscaled()
     if stored.dtype.kind not in "iuf":
-        raise Unreadable(path, "NIfTI that is not grey")
-    stored = stored.astype(stored.dtype.newbyteorder("="), copy=False)
-    # RAS axes run to the right, front and head; DICOM's rows run to the left and its columns to the back.
-    volume = nibabel.apply_orientation(stored, nibabel.io_orientation(image.affine)).T[:, ::-1, ::-1]
-    if 1 in volume.shape[1:]:  # one upright picture, such as a radiograph
-        volume = volume[::-1].reshape(1, len(volume), -1)
+        raise Unreadable(path, "volume that is not grey")
     slope, intercept = float(image.dataobj.slope), float(image.dataobj.inter)
     rescale = None if (slope, intercept) == (1, 0) else lambda values: values * slope + intercept
-    planes = [Plane(values, "NIfTI", stored.dtype.name, curve=rescale) for values in volume]
-    span = (0, 255) if stored.dtype == np.uint8 and not rescale else shared_range(planes)
-    windowed = span[0] < _AIR_IS_BELOW
-    for plane in planes:
-        yield replace(plane, span=window.span if windowed else span, windowed=windowed)
+    unoriented = not _is_oriented(image)
+    for plane in volume_planes(stored, _axes(image), "NIfTI", window, rescale):
+        yield replace(plane, unoriented=unoriented)
 
 
 def count_slices(path: Path) -> int:
     with _opened(path) as image:
-        return _shape(path, image)[0]
+        return upright_shape(path, image.shape, _axes(image))[0]
 
 
 @contextmanager
@@ -57,15 +48,10 @@ def _opened(path: Path) -> Iterator[Any]:
             stream.read(1)  # gzip tests its checksum only at the end
 
 
-def _shape(path: Path, image: Any) -> tuple[int, int, int]:
-    """Slices, height and width."""
-    if any(side > 1 for side in image.shape[3:]):
-        raise Unreadable(path, "several volumes in one NIfTI file", "save each as a file of its own")
-    width, height, slices = np.array((*image.shape, 1)[:3])[
-        nibabel.io_orientation(image.affine)[:, 0].argsort()
-    ]
-    return (
-        (1, int(slices), int(width * height))
-        if 1 in (width, height)
-        else (int(slices), int(height), int(width))
-    )
+def _is_oriented(image: Any) -> bool:
+    return bool(image.header["qform_code"] or image.header["sform_code"])
+
+
+def _axes(image: Any) -> np.ndarray:
+    """Without an orientation, DICOM's order is assumed, as ITK does. nibabel's guess would flip it."""
+    return orientation(image.affine[:3, :3] if _is_oriented(image) else LPS_TO_RAS)

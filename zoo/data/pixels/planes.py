@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zoo.data.pixels.geometry import Place
+from zoo.data.pixels.geometry import Place, Turn
 
 Curve = Callable[[np.ndarray], np.ndarray]
 Span = tuple[float, float]
@@ -37,6 +37,14 @@ class Plane:
     place: Place = field(default_factory=Place)
     windowed: bool = False
     """Whether `span` is the user's CT window."""
+    as_ct: Curve | None = None
+    """Set if this may be CT, though the file does not settle it: to Hounsfield units, but for an offset."""
+    finish: Curve | None = None
+    """A last table, from grey levels in 0..1 to others."""
+    turn: Turn = Turn.NONE
+    """How `values` were turned from the way they are stored."""
+    unoriented: bool = False
+    """Whether a volume does not say which way it lies."""
     exam: Exam = field(default_factory=Exam)
 
     def value_range(self) -> Span:
@@ -60,8 +68,8 @@ class Plane:
 
     def to_bytes(self) -> np.ndarray:
         """`to_float`, rounded to uint8."""
-        as_stored = self.span == (0, 255) and not (self.curve or self.inverted or self.padding)
-        if as_stored and self.values.dtype == np.uint8:
+        is_plain = self.span == (0, 255) and not (self.curve or self.inverted or self.padding or self.finish)
+        if is_plain and self.values.dtype == np.uint8:
             return np.ascontiguousarray(self.values)
         if self._has_few_levels:
             return self._look_up(_rounded(self._shade(self._levels())))
@@ -98,7 +106,13 @@ class Plane:
             return np.zeros(values.shape, np.float32)
         shown = (self.curve(values) if self.curve else values).astype(np.float64)
         grey = ((high - shown if self.inverted else shown - low) / (high - low)).clip(0, 1)
+        if self.finish:
+            grey = self.finish(np.nan_to_num(grey))
         return np.where(self._counts(values), grey, 0).astype(np.float32)
+
+
+def as_stored(values: np.ndarray) -> np.ndarray:
+    return values
 
 
 def shared_range(planes: Iterable[Plane]) -> Span:

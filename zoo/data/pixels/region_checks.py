@@ -6,25 +6,24 @@ import numpy as np
 
 from zoo.contract.errors import InputError, listing
 from zoo.contract.samples import Regions
+from zoo.data.pixels.geometry import Turn
 
 OVERHANG = 0.05
 """How far past an edge, as a share of the side, a box may be drawn. It is cut there."""
 _ASPECT_TOLERANCE = 1.05
 
 
-def unit_boxes(
-    names: Sequence[str], regions: Sequence[Regions | None], widths: np.ndarray, heights: np.ndarray
-) -> np.ndarray:
-    """(samples, most boxes, 4), padded with zeros."""
+def unit_boxes(names: Sequence[str], regions: Sequence[Regions | None], images: np.ndarray) -> np.ndarray:
+    """(samples, most boxes, 4), padded with zeros and turned as the `images`, a store's entries, were."""
     boxes = np.zeros((len(regions), max((len(one.boxes) for one in regions if one), default=0), 4))
     faults = []
     for index, one in enumerate(regions):
         if not one or not one.boxes:
             continue
-        width, height = one.frame or (int(widths[index]), int(heights[index]))
+        width, height = one.frame or (int(images["width"][index]), int(images["height"][index]))
         for number, box in enumerate(one.boxes):
             unit = (box.xmin / width, box.ymin / height, box.xmax / width, box.ymax / height)
-            boxes[index, number] = unit
+            boxes[index, number] = Turn(int(images["turn"][index])).box(*unit)
             if fault := _fault(unit, in_pixels=bool(one.frame) or max(box) > 1):
                 corners = f"({box.xmin:g}, {box.ymin:g}) to ({box.xmax:g}, {box.ymax:g})"
                 faults.append(f"{names[index]} ({width} x {height}): the box from {corners} {fault}")
@@ -38,8 +37,8 @@ def unit_boxes(
 
 
 def check_masks(names: Sequence[str], images: np.ndarray, masks: np.ndarray) -> None:
-    """Both are shelf entries. A mask may be a resized copy, and either may have been squashed to a square."""
-    has_mask = np.flatnonzero(masks["stamp"])
+    """Both are a store's entries. A mask may be a resized copy, and either may be squashed to a square."""
+    has_mask = np.flatnonzero(masks["fingerprint"])
     image, mask = (one["width"][has_mask] / one["height"][has_mask] for one in (images, masks))
     differs = (np.maximum(image / mask, mask / image) > _ASPECT_TOLERANCE) & (image != 1) & (mask != 1)
     faults = [
