@@ -146,6 +146,15 @@ class Run:
     command: str = ""
     """The command that repeats the run."""
     lacks_some_patients: bool = False
+    failures: Mapping[str, str] | None = None
+    """After a command that trained: why each row that it asked for failed."""
+
+    @property
+    def complete(self) -> bool:
+        """Whether the rows that were asked for ran. A row that failed in an earlier command does not count."""
+        if self.failures is None:
+            return all(row.status != "failed" for row in self.rows)
+        return not self.failures
 
     @property
     def knows_every_patient(self) -> bool:

@@ -122,7 +122,7 @@ def _resolve(request: RowRequest, suite: Suite, registry: Registry) -> PlannedRo
 
     row = replace(row, settings=recipe_settings(spec, kind, row.recipe), code=code)
     for key in {**request.set, **request.tune}:
-        if key not in row.settings:
+        if key not in row.settings and key not in ("resident", "graphs"):
             raise InputError(_no_such_setting(key, [row]))
     try:
         row = _with_choices(row, request, suite, spec, kind)

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import stat
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,10 +12,53 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+SECONDS_BEFORE_RETRIES = (0.05, 0.2, 0.5, 1.0)
+
 
 def zoo_home() -> Path:
     """The folder of prepared pixels, shared stages and weights. Deleting it loses nothing."""
     return Path(os.environ.get("ZOO_HOME") or user_cache_path("chestzoo")).expanduser().absolute()
+
+
+def private_cache(part: str) -> Path:
+    """A folder of `ZOO_HOME` for what derives from patients' images. `ZOO_SHARED=1` leaves it to the umask."""
+    folder = zoo_home() / part
+    if os.environ.get("ZOO_SHARED") == "1":
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+    try:
+        return make_private(folder)
+    except PermissionError as error:
+        error.add_note("To use a cache that is shared with other accounts, set ZOO_SHARED=1.")
+        raise
+
+
+def make_private(folder: Path) -> Path:
+    """Create the folder, or tighten it, so that only its owner can reach what is inside."""
+    folder.mkdir(stat.S_IRWXU, parents=True, exist_ok=True)
+    if folder.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
+        folder.chmod(folder.stat().st_mode & (stat.S_IRWXU | stat.S_ISGID))
+    return folder
+
+
+def follow_umask(folder: Path) -> None:
+    """Make the files in a new folder as readable as it is. safetensors writes them for the owner alone."""
+    mode = folder.stat().st_mode & 0o666
+    for file in folder.rglob("*"):
+        if file.is_file() and not file.is_symlink():
+            file.chmod(mode)
+
+
+def move(source: Path, target: Path) -> None:
+    """Rename, replacing a file. On Windows a virus scanner or OneDrive holds what is new for a moment."""
+    for pause in SECONDS_BEFORE_RETRIES:
+        try:
+            source.replace(target)
+        except PermissionError:
+            time.sleep(pause)
+        else:
+            return
+    source.replace(target)
 
 
 def user_path(path: str | Path) -> Path:
@@ -37,7 +82,7 @@ def replacing(target: Path) -> Iterator[Path]:
     draft = target.with_name(f".{uuid.uuid4().hex[:8]}.{target.name}")
     try:
         yield draft
-        draft.replace(target)
+        move(draft, target)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -59,7 +104,8 @@ def build_once(folder: Path, build: Callable[[Path], object]) -> Path:
             draft.mkdir()
             try:
                 build(draft)
-                draft.rename(folder)
+                follow_umask(draft)
+                move(draft, folder)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
     return folder

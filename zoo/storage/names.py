@@ -1,8 +1,12 @@
-"""Folder names from users' text and from content."""
+"""Users' text made safe for a folder's name, a terminal or a shell, and names from content."""
 
 import hashlib
 import json
+import os
 import re
+import shlex
+import subprocess
+from collections.abc import Iterable
 from typing import Any
 
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?")
@@ -23,6 +27,11 @@ def digest(*parts: Any) -> str:
 def printable(text: str) -> str:
     """For a terminal, which would obey the control characters in a user's names."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
+
+
+def command_line(words: Iterable[object]) -> str:
+    """To paste into this system's shell. cmd.exe would keep POSIX's single quotes as part of a word."""
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([str(word) for word in words])
 
 
 def slug(text: str) -> str:
