@@ -92,4 +92,4 @@ def test_lettering_just_inside_the_border_is_found(findings, corner, place):
     for number in range(0, 70, 2):
         ImageDraw.Draw(images[number]).text(corner, "PORTABLE", fill=255, font_size=11)
     (finding,) = findings(images=images)
-    assert finding.startswith(f"Thin bright marks at the {place} of the images")
+    assert finding.startswith(f"Small sharp marks at the {place} of the images")

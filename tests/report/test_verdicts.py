@@ -191,7 +191,7 @@ def test_maps_that_only_classify_do_no_better_than_position(tmp_path):
     assert (results["sharp"].beats_position, results["blind"].beats_position) == (True, False)
     assert results["blind"].gap_to_position.value == pytest.approx(0, abs=1e-3)
     assert results["blind"].gap_to_best_map.low > 0 and results["sharp"].localisation_against.p_holm < 0.01
-    assert results.findings[0].startswith("The heat maps of blind do no better")
+    assert results.findings[0].startswith("The heat maps of blind are not clearly better")
     assert "| sharp<br><sub>trained on regions</sub> |" in page(run, tmp_path)
 
 

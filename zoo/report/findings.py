@@ -8,7 +8,7 @@ from zoo.contract.class_names import looks_like_id_or_free_text
 from zoo.contract.errors import counted
 from zoo.data.cache import AUDIT_SIZE
 from zoo.data.cohort import Cohort
-from zoo.report.lettering import MOST_IMAGES, strokes_by_place
+from zoo.report.lettering import MOST_IMAGES, strokes_by_cell
 from zoo.report.predictive_columns import columns_that_predict_labels
 from zoo.scoring.subgroups import banded, may_be_ids
 
@@ -150,12 +150,12 @@ def _columns(cohort: Cohort) -> Iterator[str]:
 
 def _lettering(cohort: Cohort) -> Iterator[str]:
     rows = np.sort(np.argsort(cohort.prepared.keys)[:MOST_IMAGES])  # Hashes, and so a random sample.
-    strokes = strokes_by_place(cohort.prepared.inputs(AUDIT_SIZE).images(rows))
-    columns = {place: counts.astype(str) for place, counts in strokes.items()}
+    strokes = strokes_by_cell(cohort.prepared.inputs(AUDIT_SIZE).images(rows))
+    columns = {cell: counts.astype(str) for cell, counts in strokes.items()}
     if found := columns_that_predict_labels(columns, cohort.labels[rows], cohort.groups[rows]):
-        place, number, auroc = found[0]
+        (place, *_), number, auroc = found[0]
         yield (
-            f"Thin bright marks at the {place} of the images predict the label (AU-ROC {auroc:.2f} for "
+            f"Small sharp marks at the {place} of the images predict the label (AU-ROC {auroc:.2f} for "
             f"{cohort.dataset.classes[number]}). If they are burned-in lettering, markers or leads, a method "
             "may read them instead of the disease. Look at the audit's contact sheet, and mask them."
         )

@@ -3,21 +3,23 @@
 import numpy as np
 
 MOST_IMAGES = 1000
-_REACH = 3
-"""Pixels at the audit's size, 128. A stroke or a line of small text is thinner than twice this."""
-_LEAST_CONTRAST = 30
-"""Grey levels by which a stroke outshines both of its sides. Ribs and vessels seldom do."""
-_PLACES = ("top left", "top", "top right", "left", "", "right", "bottom left", "bottom", "bottom right")
+_LEAST_DETAIL = 40
+"""In grey levels at 128 pixels, which ribs and vessels seldom reach."""
+_ROWS = ("top",) * 2 + ("",) * 4 + ("bottom",) * 2
+_COLUMNS = ("left",) * 2 + ("",) * 4 + ("right",) * 2
+"""What a reader would call each of 8 x 8 cells. The middle, which has no name, is left out."""
 
 
-def strokes_by_place(images: np.ndarray) -> dict[str, np.ndarray]:
-    """For each corner and side of the outer quarter, how much thin and bright detail each image has there."""
-    padded = np.pad(images, ((0, 0), (_REACH, _REACH), (_REACH, _REACH)), mode="edge").astype(np.int16)
-    middle, before, after = slice(_REACH, -_REACH), slice(-2 * _REACH), slice(2 * _REACH, None)
-    across = np.maximum(padded[:, middle, before], padded[:, middle, after])
-    down = np.maximum(padded[:, before, middle], padded[:, after, middle])
-    strokes = images - np.minimum(across, down) > _LEAST_CONTRAST
-    side = images.shape[-1]
-    bands = slice(side // 4), slice(side // 4, -side // 4), slice(-side // 4, None)
-    counts = [strokes[:, rows, columns].sum(axis=(1, 2)) for rows in bands for columns in bands]
-    return {place: count for place, count in zip(_PLACES, counts, strict=True) if place}
+def strokes_by_cell(images: np.ndarray) -> dict[tuple[str, int, int], np.ndarray]:
+    """By place, row and column: how many pixels of each image's cell are as finely detailed as letters."""
+    detail = np.pad(images, ((0, 0), (1, 1), (1, 1)), mode="edge").astype(np.int16)
+    # Curvature in both directions at once: an edge or a bone is smooth along its length, and gives none.
+    strokes = np.abs(np.diff(np.diff(detail, 2, axis=1), 2, axis=2)) > _LEAST_DETAIL
+    cells = len(_ROWS)
+    counts = strokes.reshape(len(images), cells, -1, cells, images.shape[-1] // cells).sum(axis=(2, 4))
+    return {
+        (f"{height} {side}".strip(), row, column): counts[:, row, column]
+        for row, height in enumerate(_ROWS)
+        for column, side in enumerate(_COLUMNS)
+        if height or side
+    }

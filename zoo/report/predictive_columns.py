@@ -15,9 +15,9 @@ _MOST_SAMPLES = 10_000
 _BINS = 10
 
 
-def columns_that_predict_labels(
-    columns: Mapping[str, np.ndarray], labels: np.ndarray, groups: np.ndarray
-) -> list[tuple[str, int, float]]:
+def columns_that_predict_labels[Name](
+    columns: Mapping[Name, np.ndarray], labels: np.ndarray, groups: np.ndarray
+) -> list[tuple[Name, int, float]]:
     """(column, the class that it predicts best, AU-ROC), strongest first.
 
     Each half of the groups is scored by the class rates of the other half, so a column that merely

@@ -113,6 +113,6 @@ def _hardly_ever(recall: float | None) -> bool:
 def _aimless_maps(methods: Sequence[RowResult]) -> Iterator[str]:
     if names := [row.name for row in methods if row.beats_position is False]:
         yield (
-            f"The heat maps of {some(names)} do no better than a map of where lesions usually lie. "
+            f"The heat maps of {some(names)} are not clearly better than a map of where lesions usually lie. "
             "Do not read them as showing where the disease is."
         )

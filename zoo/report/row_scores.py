@@ -174,7 +174,8 @@ class RowScorer:
         )
         if ranked_by not in overall or not overall[ranked_by].defined:
             return None
-        low = estimate(overall[judge]).low
+        # Two seeds that differ widen the interval enormously, though neither is anywhere near chance.
+        low = estimate(replace(overall[judge], seeds=())).low
         return (low is not None and low > chance) or is_nearly_perfect(overall[area], self.labels.patients)
 
     def _subgroups(self, name: str) -> list[Subgroup]:

@@ -251,7 +251,7 @@ def _how_ranked(results: Results) -> str:
         text += " AU-ROC and AU-PR are means over the folds; the other scores pool them."
     if any(row.tied_with_best and row.name != results.leader for row in results.rows):
         text += " A tied row cannot be told from the leader."
-    if any(row.beats_controls is False for row in results.rows):
+    if any(row.beats_controls is False and row.above_chance for row in results.rows):
         text += f" A row that is not above controls is not clearly better than {results.best_control}."
     if any(row.rank is None and not row.record.control for row in results.scored):
         text += f" An unranked row gives no {metric}."

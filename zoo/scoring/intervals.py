@@ -117,9 +117,10 @@ def estimate(draws: Draws) -> Estimate:
     if not draws.defined:
         return Estimate()
     error, freedom = combine(sampling_noise(draws), seed_noise(draws))
-    if draws.bounds == UNBOUNDED:
-        reach = t_quantile(freedom) * error
-        return Estimate(draws.value, draws.value - reach, draws.value + reach)
+    if draws.bounds == UNBOUNDED or draws.inflation:
+        reach = max(t_quantile(freedom) * error, draws.inflation)
+        low, high = max(draws.value - reach, draws.bounds[0]), min(draws.value + reach, draws.bounds[1])
+        return Estimate(draws.value, low, high)
     floor, span = draws.bounds[0], draws.bounds[1] - draws.bounds[0]
     share = min(max((draws.value - floor) / span, 0), 1)
     if share * (1 - share) < 1e-12 or draws.patients < 2:
@@ -132,5 +133,4 @@ def estimate(draws: Draws) -> Estimate:
     centre = (share + pull / 2) / (1 + pull)
     reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
     low, high = floor + span * max(centre - reach, 0), floor + span * min(centre + reach, 1)
-    low = min(low, draws.value, max(draws.value - draws.inflation, floor))
-    return Estimate(draws.value, low, max(high, draws.value))
+    return Estimate(draws.value, min(low, draws.value), max(high, draws.value))
