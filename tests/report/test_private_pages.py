@@ -11,6 +11,7 @@ from zoo.data.cohort import assemble
 from zoo.data.splits import SplitOptions
 from zoo.harness.records import GroundTruth, Row, Run, SplitPredictions, TrialResult
 from zoo.report.audit import write_audit
+from zoo.report.findings import data_findings
 from zoo.report.gallery import write_gallery
 from zoo.report.overlay import TILE, overlay
 from zoo.storage.csv_text import read_csv
@@ -113,3 +114,11 @@ def test_unknown_labels_are_no_errors_and_misses_are(tmp_path):
 
 def test_gallery_of_a_run_in_which_everything_failed(tmp_path):
     assert "No method" in gallery(tmp_path, [[1, 0]], {})
+
+
+def test_data_without_labels_is_audited(tmp_path):
+    images = [*map(chest, range(5)), chest(0)]
+    cohort = assemble(*write_data(tmp_path, images, [""] * 6), SplitOptions(), must_split=False)
+    text = read_page(write_audit(cohort, data_findings(cohort), tmp_path / "private"))
+    assert "| **All** | 6 | 5 |" in text
+    assert "no label" in text and "no finding" not in text

@@ -46,7 +46,7 @@ def _what_was_read(cohort: Cohort) -> Iterator[str]:
     yield (
         f"{len(dataset.samples):,} {'scans' if dataset.scans else 'images'} "
         + (f"of {patients:,} patients" if patients else "without patient ids")
-        + f", {'multi' if dataset.multilabel else 'single'}-label"
+        + (f", {'multi' if dataset.multilabel else 'single'}-label" if dataset.classes else ", unlabelled")
         + (f", read as {escape(dataset.layout)}." if dataset.layout else ".")
     )
     yield bullets(map(escape, filter(None, (*dataset.notes, *cohort.notes, dataset.credit))))

@@ -69,7 +69,7 @@ class Results:
 
     @property
     def complete(self) -> bool:
-        return all(row.status != "failed" for row in self.rows)
+        return self.run.complete
 
     def to_json(self) -> str:
         """The text of results.json."""
@@ -123,12 +123,9 @@ def score_run(run: Run, cache: dict[str, Any] | None = None) -> Results:
     metric = run.options.rank_by
 
     def place(row: RowResult) -> tuple[bool, bool, float, str]:
-        score = row.metrics[metric].value
-        return (
-            row.status != "ok",
-            row.record.control,
-            *((np.inf, "") if score is None else (-score, row.name)),
-        )
+        if (score := row.metrics[metric].value) is None:
+            return row.status != "ok", row.record.control, np.inf, ""
+        return False, row.record.control, -score, row.name
 
     rows = sorted(map(scorer.score, run.rows), key=place)
     with_score = [row for row in rows if metric in row.draws]

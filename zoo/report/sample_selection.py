@@ -22,4 +22,4 @@ def pick_examples(labels: np.ndarray, marked: np.ndarray, keys: np.ndarray, coun
 
 
 def label_text(classes: Sequence[str], labels: np.ndarray) -> str:
-    return ", ".join(compress(classes, labels == 1)) or "no finding"
+    return ", ".join(compress(classes, labels == 1)) or ("no finding" if classes else "no label")
