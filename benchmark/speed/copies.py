@@ -1,7 +1,7 @@
 """Time and memory of the search for copies, after decoding.
 
-The images are phantoms, which look more alike than real chests do. One in fifty gets a cropped, mirrored
-JPEG copy. The full size needs about 3 GB of scratch disk.
+The images are phantoms, which look more alike than real chests do. One in fifty gets a cropped, mirrored,
+turned JPEG copy. The full size needs about 3 GB of scratch disk.
 """
 
 import os
@@ -28,17 +28,18 @@ def write_images(folder: Path, count: int) -> tuple[list[Path], int]:
     copies = [file.with_suffix(".jpg") for file in originals[:planted]]
     for original, copy in zip(originals, copies, strict=False):
         with Image.open(original) as image:
-            ImageOps.mirror(image.crop((4, 2, image.width - 1, image.height - 5))).save(copy, quality=80)
+            cropped = image.crop((4, 2, image.width - 1, image.height - 5))
+        ImageOps.mirror(cropped).rotate(15, Image.Resampling.BILINEAR).save(copy, quality=80)
     return originals + copies, planted
 
 
 def measure(prepared: CachedPixels) -> tuple[Copies, float, float]:
-    """The copies, the seconds, and the peak resident gigabytes, which include the mapped pixels."""
+    """The copies, the CPU seconds, and the peak resident gigabytes, which include the mapped pixels."""
     process = psutil.Process()
     resident = [process.memory_info().rss]
-    start = time.perf_counter()
+    start = time.process_time()
     copies = find_copies(prepared, lambda *_: resident.append(process.memory_info().rss))
-    return copies, time.perf_counter() - start, max(resident) / 1e9
+    return copies, time.process_time() - start, max(resident) / 1e9
 
 
 def run(options: Options, scratch: Path) -> None:
@@ -51,7 +52,7 @@ def run(options: Options, scratch: Path) -> None:
     found = int((copies.second - copies.first == len(files) - planted).sum())
     figures = {
         "Images": f"{len(files):,}",
-        "First run (s)": f"{first:.1f}",
+        "First run (CPU s)": f"{first:.1f}",
         "Peak memory (GB)": f"{gigabytes:.2f}",
         "Second run / first": f"{second / first:.4f}",
         "Planted copies found": f"{found:,} of {planted:,}",

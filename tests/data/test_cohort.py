@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from tests.data.copies.planting import chest, crop, write_data
-from zoo import InputError
+from zoo import Dataset, InputError, Sample
 from zoo.data.cache import prepare
-from zoo.data.cohort import assemble, assemble_external, keep_roles, usable_pool
+from zoo.data.cohort import assemble, assemble_external, check_splittable, keep_roles, usable_pool
 from zoo.data.splits import SplitOptions
 
 SPLITS = ["train"] * 8 + ["val"] * 4 + ["test"] * 4
@@ -100,3 +100,23 @@ def test_an_audit_sees_data_with_no_labels_or_one_class(tmp_path, label):
     cohort = assemble(*data, SplitOptions(), must_split=False)
     assert "too few classes" in cohort.why_unsplit
     assert cohort.conflicts.tolist() == [False]
+
+
+def test_ids_that_differ_in_zeros_case_or_spaces_are_one_patient(tmp_path):
+    patients = ["00012", "12", "P-07", " p-7", "120", "102", "1 02", "0", "000", " ", None, "7"]
+    data = write_data(tmp_path / "data", list(map(chest, range(12))), patients=patients)
+    cohort = assemble(*data, SplitOptions(folds=2))
+    assert cohort.groups.tolist() == [0, 0, 1, 1, 2, 3, 3, 4, 4, 5, 6, 7]
+    assert cohort.patients[[0, 1, 9, 10]].tolist() == ["00012", "00012", "", ""]
+    assert "written in several ways: 4." in cohort.notes[-1]
+    pool = write_data(tmp_path / "pool", [chest(50)], patients=["012"])
+    assert usable_pool(cohort, *pool)[:, 0].tolist() == (cohort.roles[:, 0] == "train").tolist()
+
+
+def test_a_split_is_checked_without_pixels():
+    samples = [Sample(str(at), (), frozenset("ab"[at < 4]), group=str(at // 2)) for at in range(20)]
+    with pytest.raises(InputError, match="b: 2"):
+        check_splittable(Dataset("thin", tuple(samples), ("a", "b")), SplitOptions())
+    check_splittable(
+        Dataset("enough", tuple(replace(one, group=None) for one in samples), ("a", "b")), SplitOptions()
+    )

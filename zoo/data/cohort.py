@@ -9,9 +9,9 @@ from zoo.contract.errors import InputError
 from zoo.contract.examples import UNKNOWN
 from zoo.contract.progress import Progress, silent
 from zoo.contract.samples import Dataset, Sample
-from zoo.data.cache import CachedPixels
-from zoo.data.copies import Copies, find_copies, find_copies_between
-from zoo.data.grouping import equal_pairs, join
+from zoo.data.cache import CachedPixels, prepare
+from zoo.data.copies import Copies, find_copies, find_copies_between, with_named_copies
+from zoo.data.grouping import equal_pairs, join, plain_ids
 from zoo.data.splits import ROLE, CannotSplit, Population, Split, SplitOptions, find_leaks, split
 from zoo.storage.names import digest
 
@@ -28,7 +28,7 @@ class Cohort:
     labels: np.ndarray
     """(samples, classes) int8: 1, 0 or `UNKNOWN`."""
     patients: np.ndarray
-    """Text; empty where unknown."""
+    """Text, in one spelling for each patient; empty where unknown."""
     groups: np.ndarray
     """Ints: patients, joined by their copies."""
     columns: Mapping[str, np.ndarray]
@@ -37,6 +37,7 @@ class Cohort:
     split: Split
     why_unsplit: str = ""
     """Why the data could not be split, when `assemble` was told to go on regardless."""
+    grouping_notes: tuple[str, ...] = ()
 
     @property
     def has_patients(self) -> bool:
@@ -64,8 +65,8 @@ class Cohort:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Public sentences on how the data was split."""
-        return self.split.notes
+        """Public sentences on how the data was grouped and split."""
+        return (*self.split.notes, *self.grouping_notes)
 
     @property
     def name_of_partition(self) -> str:
@@ -88,19 +89,26 @@ def assemble(
         cohort.labels,
         cohort.groups,
         prepared.keys,
-        _given_roles(cohort),
+        _given_roles(cohort.dataset.samples, cohort.columns),
         cohort.columns,
     )
     try:
-        made = split(population, options)
+        return replace(cohort, split=split(population, options))
     except CannotSplit as error:
         if must_split:
             raise
         return replace(cohort, why_unsplit=str(error))
-    if options.group_copies and len(cohort.copies):
-        note = f"Pairs of exact or near copies found: {len(cohort.copies):,}. None straddles the split."
-        made = replace(made, notes=(*made.notes, note))
-    return replace(cohort, split=made)
+
+
+def check_splittable(dataset: Dataset, options: SplitOptions) -> None:
+    """Refuse what `assemble` would, as far as that shows without reading a pixel."""
+    patients, columns = plain_ids(_patients(dataset.samples)), _columns(dataset.samples)
+    groups = join(len(patients), *equal_pairs(patients, patients != ""))
+    keys, given = np.arange(len(groups), dtype=np.uint64), _given_roles(dataset.samples, columns)
+    split(
+        Population(dataset.classes, dataset.multilabel, _label_matrix(dataset), groups, keys, given, columns),
+        options,
+    )
 
 
 def keep_roles(cohort: Cohort, roles: np.ndarray) -> Cohort:
@@ -128,7 +136,7 @@ def keep_roles(cohort: Cohort, roles: np.ndarray) -> Cohort:
 def usable_pool(cohort: Cohort, pool: Dataset, prepared: CachedPixels) -> np.ndarray:
     """(folds, readable pool samples) bool: which share no image or patient with the fold's held-out data."""
     ours, across = len(cohort.groups), find_copies_between(cohort.prepared, prepared)
-    patients = np.concatenate([cohort.patients, _patients(_readable(pool, prepared).samples)])
+    patients = plain_ids(np.concatenate([cohort.patients, _patients(_readable(pool, prepared).samples)]))
     links = [
         equal_pairs(cohort.groups, np.ones(ours, bool)),
         (cohort.copies.first, cohort.copies.second),
@@ -157,31 +165,60 @@ def assemble_external(cohort: Cohort, dataset: Dataset, prepared: CachedPixels) 
     roles = np.where(leaks, "excluded", "test").astype(ROLE)
     notes = [f"Copies of training or validation images left out: {leaks.sum():,} of {len(leaks):,} samples."]
     # Two hospitals may both number their patients from 1, so an equal id alone removes nothing.
-    namesakes = ~leaks & (external.patients != "") & np.isin(external.patients, cohort.patients[seen])
+    their_patients = plain_ids(external.patients)
+    namesakes = ~leaks & (their_patients != "") & np.isin(their_patients, plain_ids(cohort.patients[seen]))
     if namesakes.any():
         notes.append(
             f"Samples with a patient id that training or validation also has: {namesakes.sum():,}. "
             "If those are the same people, this is no external test."
         )
     name = digest(prepared.keys, roles)
-    return replace(external, split=Split(roles[None], np.where(leaks, "test", ""), name, tuple(notes)))
+    made = Split(roles[None], np.where(leaks, "test", ""), name, tuple(notes))
+    return replace(external, split=made, grouping_notes=())
 
 
 def _unsplit(dataset: Dataset, prepared: CachedPixels, group_copies: bool, progress: Progress) -> Cohort:
     dataset = _readable(dataset, prepared)
     samples, count = dataset.samples, len(dataset.samples)
-    patients, copies = _patients(samples), find_copies(prepared, progress)
-    links = [equal_pairs(patients, patients != "")]
-    if group_copies:
+    patients, respelt = _one_spelling(_patients(samples))
+    # Copies make groups, and those must not change with the window.
+    windowed = (prepared.keys != prepared.source_keys).any()
+    searched = prepare(samples, [], progress=progress) if windowed else prepared
+    copies = with_named_copies(find_copies(searched, progress), samples)
+    links, notes = [equal_pairs(patients, patients != "")], []
+    if respelt:
+        notes.append(
+            f"Patients whose id is written in several ways: {respelt:,}. Ids that differ only in leading "
+            "zeros, case or spaces count as one patient."
+        )
+    if group_copies and len(copies):
         links.append((copies.first, copies.second))
+        notes.append(
+            f"Pairs of exact or near copies found: {len(copies):,}. No pair that was found is on two sides "
+            "of the split; the search can miss a copy that is much changed."
+        )
     groups = join(count, *np.concatenate(links, axis=1))
-    columns = {
+    labels, columns = _label_matrix(dataset), {**_columns(samples), **prepared.file_properties}
+    no_split = Split(np.full((1, count), "excluded", ROLE), np.full(count, "", ROLE), "")
+    return Cohort(dataset, prepared, labels, patients, groups, columns, copies, no_split, "", tuple(notes))
+
+
+def _one_spelling(patients: np.ndarray) -> tuple[np.ndarray, int]:
+    """Each patient under the first of their spellings, and how many patients had more than one."""
+    spellings, spelling = np.unique(patients, return_inverse=True)
+    plain, first, patient, counts = np.unique(
+        plain_ids(spellings), return_index=True, return_inverse=True, return_counts=True
+    )
+    return np.where(plain == "", "", spellings[first])[patient[spelling]], int(
+        (counts[plain != ""] > 1).sum()
+    )
+
+
+def _columns(samples: Sequence[Sample]) -> dict[str, np.ndarray]:
+    return {
         name: np.array([sample.columns.get(name, "")[:LONGEST_CELL] for sample in samples])
         for name in sorted({name for sample in samples for name in sample.columns})
     }
-    columns.update(prepared.file_properties)
-    no_split = Split(np.full((1, count), "excluded", ROLE), np.full(count, "", ROLE), "")
-    return Cohort(dataset, prepared, _label_matrix(dataset), patients, groups, columns, copies, no_split)
 
 
 def _readable(dataset: Dataset, prepared: CachedPixels) -> Dataset:
@@ -204,9 +241,9 @@ def _label_matrix(dataset: Dataset) -> np.ndarray:
     return labels
 
 
-def _given_roles(cohort: Cohort) -> np.ndarray:
+def _given_roles(samples: Sequence[Sample], columns: Mapping[str, np.ndarray]) -> np.ndarray:
     """A source that marks only some of its samples means the rest for training; "" is a source with none."""
-    given = np.array([sample.split or "" for sample in cohort.dataset.samples], ROLE)
-    sources = cohort.columns.get("source", np.zeros(len(given)))
+    given = np.array([sample.split or "" for sample in samples], ROLE)
+    sources = columns.get("source", np.zeros(len(given)))
     given[(given == "") & np.isin(sources, sources[given != ""])] = "train"
     return given

@@ -52,7 +52,43 @@ def jpeg(image, random):
     return Image.open(file).copy()
 
 
+def invert(image, random):
+    return ImageOps.invert(image)
+
+
+def flip(image, random):
+    return ImageOps.flip(image)
+
+
+def quarter_turn(image, random):
+    return image.rotate(90 * random.integers(1, 4), expand=True)
+
+
+def shear(image, random):
+    slope = np.tan(np.radians(random.uniform(-8, 8)))
+    across, down = (slope, 0) if random.random() < 0.5 else (0, slope)
+    matrix = (1, across, -across * image.height / 2, down, 1, -down * image.width / 2)
+    return image.transform(image.size, Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR)
+
+
+def turn(image, random):
+    """Its corners are cut off, or else the canvas grows to hold them."""
+    angle, expand = random.uniform(-20, 20), random.random() < 0.3
+    return image.rotate(angle, Image.Resampling.BILINEAR, expand, fillcolor=fill(random))
+
+
+def pad(image, random):
+    return ImageOps.expand(
+        image, tuple((random.uniform(0, 0.15, 4) * np.tile(image.size, 2)).astype(int)), fill(random)
+    )
+
+
+def fill(random):
+    return int(random.choice([0, 0, 114, 255]))
+
+
 CHANGES = (crop, tone, mirror, letter, resize, jpeg)
+AUGMENTATIONS = (crop, tone, mirror, letter, invert, flip, quarter_turn, shear, turn, pad, resize, jpeg)
 
 
 def near_copy(image, random, changes=CHANGES):

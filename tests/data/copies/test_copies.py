@@ -1,13 +1,17 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
 
-from tests.data.copies.planting import CHANGES, chest, crop, jpeg, near_copy, write_data
+from tests.data.copies.planting import AUGMENTATIONS, CHANGES, chest, crop, jpeg, near_copy, write_data
+from zoo import Sample
 from zoo.data import copies
 from zoo.data.cache import prepare
-from zoo.data.copies import find_copies, find_copies_between
-from zoo.data.copies.candidates import nearest
+from zoo.data.copies import Copies, find_copies, find_copies_between, with_named_copies
+from zoo.data.copies.candidates import SHORTLIST, nearest
 from zoo.data.grouping import join
+from zoo.storage.files import private_cache
 
 
 def pairs(found):
@@ -80,12 +84,69 @@ def test_a_second_run_searches_nothing_even_at_other_sizes(tmp_path, monkeypatch
     assert pairs(find_copies(prepare(dataset.samples, [48]))) == {(0, 2)}
 
 
-def test_blocked_search_equals_the_plain_one():
-    vectors = np.random.default_rng(5).normal(size=(2300, 2, 16)).astype(np.float32)
-    barred = np.column_stack([np.arange(2300), np.full(2300, 2300)])
-    query, reference, mirrored = nearest(vectors, vectors, barred, lambda *_: None)
-    odd = vectors[:, 1] @ vectors[:, 1].T
-    similarity = np.tril(vectors[:, 0] @ vectors[:, 0].T + abs(odd), -1)
-    for row in (100, 2047, 2049, 2299):
-        assert set(reference[query == row]) == set(np.argsort(-similarity[row])[:8])
-    assert (mirrored == (odd[query, reference] < 0)).all()
+def test_blocked_search_finds_what_the_plain_one_ranks_first():
+    vectors = np.random.default_rng(5).normal(size=(700, 2, 16)).astype(np.float32)
+    barred = np.column_stack([np.arange(700), np.full(700, 700)])
+    matches, similarities = nearest(vectors, vectors, barred, lambda *_: None)
+    plain = vectors[:, 0] @ vectors[:, 0].T + abs(vectors[:, 1] @ vectors[:, 1].T)
+    for row in (1, 100, 255, 256, 699):
+        allowed = similarities[row] > -np.inf
+        assert (matches[row, allowed] < row).all()
+        assert plain[row, :row].argmax() in matches[row, allowed]
+        np.testing.assert_allclose(similarities[row, allowed], plain[row, matches[row, allowed]], atol=1e-4)
+    assert len(set(matches[699])) == SHORTLIST
+
+
+def test_augmented_copies_are_found_singly_and_in_combination(tmp_path):
+    random = np.random.default_rng(6)
+    originals = [chest(seed, 256) for seed in range(50)]
+    planted = [change(image, random) for change, image in zip(AUGMENTATIONS, originals, strict=False)]
+    planted += [near_copy(image, random, AUGMENTATIONS) for image in originals[len(planted) : 40]]
+    found, right = pairs_in(tmp_path, originals + planted), [(number, 50 + number) for number in range(40)]
+    assert set(right[: len(AUGMENTATIONS)]) <= found <= set(right)
+    assert len(found) >= 38
+
+
+def test_copies_turned_either_way_meet_without_their_original(tmp_path):
+    images = [
+        chest(seed, 256).rotate(angle, Image.Resampling.BILINEAR)
+        for seed in range(8)
+        for angle in (-20, 3, 20)
+    ]
+    found = find_copies(write_data(tmp_path, images)[1])
+    assert join(24, found.first, found.second).tolist() == np.repeat(range(8), 3).tolist()
+
+
+def test_augmented_copies_are_found_between_data_sets(tmp_path):
+    random = np.random.default_rng(7)
+    originals = [chest(seed, 256) for seed in range(12)]
+    others = [change(image, random) for change, image in zip(AUGMENTATIONS, originals, strict=True)]
+    _, ours = write_data(tmp_path / "ours", originals)
+    _, theirs = write_data(tmp_path / "theirs", [*others, chest(99, 256)])
+    assert pairs(find_copies_between(ours, theirs)) == {(number, number) for number in range(12)}
+
+
+def test_names_tell_copies_that_pixels_do_not():
+    one, two = "0123456789abcdef" * 2, "A1b2C3d4E5f6G7h8I9j0"
+    files = [
+        ("a", f"train/case.1_jpg.rf.{one}.jpg"),
+        ("a", f"valid/case.1_jpg.rf.{two}.jpg"),
+        ("a", "raw/case.1.jpg"),
+        ("b", f"train/b/case.1_jpg.rf.{two}.jpg"),  # Each class may count its files from 1.
+        ("a", f"train/case.1_png.rf.{one}.jpg"),
+        ("a", "p1/view.jpg"),
+        ("a", "p2/view.jpg"),
+        *(("a", f"train/image_jpg.rf.{number:032x}.jpg") for number in range(60)),
+    ]
+    samples = [Sample(name, (Path(name),), frozenset(label)) for label, name in files]
+    by_pixels = Copies(np.array([0]), np.array([1]), np.array([0.5]), np.zeros(0, int))
+    found = with_named_copies(by_pixels, samples)
+    assert (pairs(found), found.likeness.tolist()) == ({(0, 1), (0, 2)}, [0.5, 0])
+
+
+def test_a_damaged_result_is_searched_again(tmp_path):
+    _, prepared = write_data(tmp_path, [chest(0), chest(1), chest(0).rotate(90)])
+    find_copies(prepared)
+    for file in private_cache("copies").glob("*/copies.npz"):
+        file.write_bytes(b"")
+    assert pairs(find_copies(prepared)) == {(0, 2)}

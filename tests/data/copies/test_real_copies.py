@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 import zoo_datasets
-from tests.data.copies.planting import near_copy
+from tests.data.copies.planting import AUGMENTATIONS, CHANGES, near_copy
 from zoo import Sample, Source
 from zoo.data.cache import prepare
 from zoo.data.cohort import assemble
@@ -45,19 +45,34 @@ def test_neighbouring_slices_make_no_long_chains(real_data):
     assert np.bincount(join(len(samples), found.first, found.second)).max() <= 15
 
 
-def test_planted_copies_are_found_and_patients_stay_apart(real_data, tmp_path):
-    files = sorted((real_data / "covid-qu-ex").glob("*/*/images/*.png"))
+def plant(files, changes, folder):
+    """The share of up to 1,000 planted copies that join their original, and each original's group."""
     random = np.random.default_rng(1)
-    sources = random.choice(len(files), 1000, replace=False)
-    planted = [tmp_path / f"{source}.png" for source in sources]
+    sources = random.permutation(len(files))[:1000]
+    planted = [folder / f"{source}.png" for source in sources]
     for source, file in zip(sources, planted, strict=True):
-        near_copy(Image.open(files[source]).convert("L"), random).save(file, compress_level=0)
+        with Image.open(files[source]) as image:
+            near_copy(image.convert("L"), random, changes).save(file, compress_level=0)
     found = find_copies(prepare([Sample(str(file), (file,)) for file in files + planted], []))
-    groups = join(len(files) + 1000, found.first, found.second)
-    originals = groups[: len(files)]
-    recall = (groups[len(files) :] == originals[sources]).mean()
-    distinct = originals[[file.parts[-3] != "COVID-19" for file in files]]
-    merged = (np.bincount(originals)[distinct] > 1).mean()
+    originals, copies = np.split(join(len(files) + len(planted), found.first, found.second), [len(files)])
+    return (copies == originals[sources]).mean(), originals
+
+
+@pytest.mark.parametrize(("changes", "least"), [(CHANGES, 0.99), (AUGMENTATIONS, 0.95)])
+def test_planted_copies_are_found_and_patients_stay_apart(real_data, tmp_path, changes, least):
+    files = sorted((real_data / "covid-qu-ex").glob("*/*/images/*.png"))
+    recall, groups = plant(files, changes, tmp_path)
+    distinct = groups[[file.parts[-3] != "COVID-19" for file in files]]
+    merged = (np.bincount(groups)[distinct] > 1).mean()
     print(f"found {recall:.1%} of the copies; merged {merged:.2%} of {len(distinct)} distinct images")
-    assert recall >= 0.99
+    assert recall >= least
     assert merged < 0.005
+
+
+@pytest.mark.parametrize("folder", ["covid-ct/Images-processed", "ct-pool"])
+def test_copies_planted_in_ct_are_found(real_data, tmp_path, folder):
+    files = sorted(sample.files[0] for sample in read_unlabelled([real_data / folder], "image").samples)
+    recall, groups = plant(files, AUGMENTATIONS, tmp_path)
+    print(f"found {recall:.1%} of the copies; the largest set has {np.bincount(groups).max()} originals")
+    assert recall >= 0.9
+    assert np.bincount(groups).max() <= 15

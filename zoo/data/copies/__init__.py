@@ -1,6 +1,6 @@
 """Exact and near copies, within one data set or between two. Results are cached by the pixels' hashes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -8,10 +8,13 @@ import numpy as np
 
 from zoo.contract.examples import Inputs
 from zoo.contract.progress import Progress, silent
+from zoo.contract.samples import Sample
 from zoo.data.cache import AUDIT_SIZE, VERSION, CachedPixels
+from zoo.data.copies.names import originals_by_name
 from zoo.data.copies.search import near_copies
-from zoo.data.grouping import equal_pairs
-from zoo.storage.files import build_once, zoo_home
+from zoo.data.grouping import equal_pairs, join
+from zoo.data.pixels.checked_folder import build_checked
+from zoo.storage.files import private_cache
 from zoo.storage.names import digest
 
 SMALLEST_SIDE = 28
@@ -27,7 +30,7 @@ class Copies:
     first: np.ndarray
     second: np.ndarray
     likeness: np.ndarray
-    """The correlation of their finest detail; 1 for equal pixels."""
+    """The correlation of their finest detail; 1 for equal pixels, and 0 where only their names tell."""
     blank: np.ndarray
     """The samples of one flat grey. They are copies of nothing, or they would join unrelated patients."""
 
@@ -47,6 +50,20 @@ def find_copies(prepared: CachedPixels, progress: Progress = silent) -> Copies:
         return _gather([_exact(inputs.keys, blank), near], blank)
 
     return _cached(search, prepared.keys)
+
+
+def with_named_copies(copies: Copies, samples: Sequence[Sample]) -> Copies:
+    """Add the copies that the pixels do not show, but the files' names do."""
+    originals = originals_by_name(samples)
+    first, second = equal_pairs(originals, originals != "")
+    images = join(len(samples), copies.first, copies.second)
+    new = images[first] != images[second]
+    return Copies(
+        np.concatenate([copies.first, first[new]]),
+        np.concatenate([copies.second, second[new]]),
+        np.pad(copies.likeness, (0, new.sum())),
+        copies.blank,
+    )
 
 
 def find_copies_between(ours: CachedPixels, theirs: CachedPixels, progress: Progress = silent) -> Copies:
@@ -121,8 +138,8 @@ def _gather(found: list[_Pairs], blank: np.ndarray) -> Copies:
 def _cached(search: Callable[[], Copies], *keys: np.ndarray) -> Copies:
     """Named by content and by this package's source, so that other sizes and paths share the result."""
     source = [file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))]
-    folder = build_once(
-        zoo_home() / "copies" / digest(VERSION, *keys, *source),
+    folder = build_checked(
+        private_cache("copies") / digest(VERSION, *keys, *source),
         lambda draft: np.savez(draft / "copies.npz", **vars(search())),
     )
     with np.load(folder / "copies.npz") as stored:

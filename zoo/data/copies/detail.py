@@ -1,11 +1,13 @@
-"""Filters and warps on stacks of square images. Each acts on rows and columns apart, as matrix products."""
+"""Filters and warps on stacks of square images.
 
+A side runs from -1 to 1. A *frame* is a 3 x 3 affine matrix that takes a point (down, across, 1) to its
+place in an image.
+"""
+
+import math
 from functools import cache
 
 import numpy as np
-
-_STEPS = 32
-"""Positions between two pixels that a warp tells apart."""
 
 
 def shrink(images: np.ndarray, size: int) -> np.ndarray:
@@ -22,30 +24,45 @@ def detail(images: np.ndarray, finest: float, coarsest: float, floor: float) -> 
     """
     band = _blur(images, finest) - _blur(images, coarsest)
     energy = _blur(band * band, 1.25 * coarsest)
-    energy += floor * energy.mean(axis=(1, 2), keepdims=True) + 1e-3
+    rim = images.shape[-1] // 5  # The hard edges of padding lie there, and would set the mean.
+    energy += floor * energy[:, rim:-rim, rim:-rim].mean(axis=(1, 2), keepdims=True) + 1e-3
     return band / np.sqrt(energy, out=energy)
 
 
-def centres(size: int, margin: int = 0) -> np.ndarray:
-    """Pixel centres on a side that runs from -1 to 1."""
-    return (np.arange(margin, size - margin, dtype=np.float32) + 0.5) * (2 / size) - 1
+@cache
+def points(size: int, radius: float = 2) -> np.ndarray:
+    """(3, pixels): the centres of a square's pixels, row by row, as far as `radius` from its middle."""
+    centres = (np.arange(size, dtype=np.float32) + 0.5) * (2 / size) - 1
+    down, across = (each.ravel() for each in np.meshgrid(centres, centres, indexing="ij"))
+    return np.stack([down, across, np.ones_like(down)])[:, np.hypot(down, across) < radius]
 
 
-def warp(images: np.ndarray, frames: np.ndarray, margin: int = 0) -> np.ndarray:
-    """Sample each image at `zoom * centre + shift`, leaving out `margin` pixels on each side.
+@cache
+def disc(size: int, radius: float) -> np.ndarray:
+    """The flat indices of `points(size, radius)`."""
+    return np.flatnonzero(np.hypot(*points(size)[:2]) < radius)
 
-    `frames` is (images, 4): the vertical shift and zoom less one, then the horizontal ones.
-    """
-    size = images.shape[-1]
-    positions = frames[:, 0::2, None] + (1 + frames[:, 1::2, None]) * centres(size, margin)
-    steps = np.rint(((positions + 1) * (size / 2) - 0.5).clip(0, size - 1) * _STEPS).astype(np.intp)
-    weights = _interpolation(size)
-    return weights[steps[:, 0]] @ images @ weights[steps[:, 1]].transpose(0, 2, 1)
+
+def sample(images: np.ndarray, frames: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """(images, points): each image where its frame puts these points, bilinearly. Edges are repeated."""
+    size, flat = images.shape[-1], images.ravel()
+    places = (frames[:, :2].astype(np.float32) * (size / 2)) @ at + (size - 1) / 2
+    corners = np.floor(places.clip(0, size - 1.001, out=places))
+    down, across = (places - corners).transpose(1, 0, 2)
+    index = (corners[:, 0] * size + corners[:, 1]).astype(np.intp) + size**2 * np.arange(len(images))[:, None]
+    top, bottom = flat.take(index), flat[size:].take(index)
+    top += (flat[1:].take(index) - top) * across
+    bottom += (flat[size + 1 :].take(index) - bottom) * across
+    return top + (bottom - top) * down
+
+
+def warp(images: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    return sample(images, frames, points(images.shape[-1])).reshape(images.shape)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Each image or vector flattened and scaled to length one; zeros stay zeros."""
-    flat = vectors.reshape(len(vectors), -1)
+    flat = vectors.reshape(len(vectors), math.prod(vectors.shape[1:]))
     return flat / (np.sqrt(np.vecdot(flat, flat))[:, None] + 1e-6)
 
 
@@ -60,12 +77,4 @@ def _gaussian(size: int, sigma: float) -> np.ndarray:
     distances = np.subtract.outer(np.arange(size), np.arange(size)) / sigma
     # Cutting the tails keeps denormal numbers, which are very slow, out of the products.
     weights = np.exp(-(distances**2) / 2) * (abs(distances) < 4)
-    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
-
-
-@cache
-def _interpolation(size: int) -> np.ndarray:
-    """Catmull-Rom weights of a row's pixels, for every step along it."""
-    x = abs(np.subtract.outer(np.arange((size - 1) * _STEPS + 1) / _STEPS, np.arange(size)))
-    weights = np.select([x < 1, x < 2], [(1.5 * x - 2.5) * x**2 + 1, ((2.5 - 0.5 * x) * x - 4) * x + 2])
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
