@@ -39,7 +39,9 @@ def test_a_model_predicts_as_it_did(folder):
     expected = read_json("expected.json")[folder]
     model = zoo.load_model(folder, plugins=["specks.py"], device="cpu")
     prediction = model.predict(expected["inputs"]).prediction
-    np.testing.assert_allclose(prediction.scores, expected["scores"], rtol=0, atol=1e-5)
+    # PRT's dictionary solves a nearly singular system, which magnifies each processor's float32 rounding.
+    tolerance = 1e-3 if folder == "models/prt" else 1e-5
+    np.testing.assert_allclose(prediction.scores, expected["scores"], rtol=0, atol=tolerance)
     assert prediction.decisions.tolist() == expected["decisions"]
     if folder not in OTHERS:
         np.testing.assert_allclose(prediction.heatmaps, expected["heatmaps"], rtol=0, atol=1e-4)
