@@ -8,7 +8,7 @@ from sklearn.model_selection import GroupKFold, cross_val_score
 import zoo
 from zoo.data.cache import prepare
 from zoo.data.copies import find_copies
-from zoo.data.phantoms import write_phantom_scans, write_phantoms
+from zoo.data.phantoms import MARKS, write_phantom_scans, write_phantoms
 from zoo.data.reading import read_data
 from zoo.storage.csv_text import read_csv
 
@@ -58,6 +58,20 @@ def test_the_border_is_no_shortcut_and_no_image_is_a_copy(radiographs):
     assert accuracies.mean() < 0.43
     assert all(len(set(column)) == 1 for column in prepared.file_properties.values())
     assert len(find_copies(prepared)) == 0
+
+
+def test_a_shortcut_is_a_mark_outside_the_lungs_and_changes_nothing_else(tmp_path):
+    write_phantoms(tmp_path / "plain", patients=60, size=48)
+    manifest = write_phantoms(tmp_path, patients=60, size=48, lung_masks=True, shortcut=0.8)
+    agrees = []
+    for row in {row["path"]: row for row in read_csv(manifest)}.values():
+        image, lungs = zoo.read_image(tmp_path / row["path"]), zoo.read_image(tmp_path / row["lungs"]) > 0
+        changed = image != zoo.read_image(tmp_path / "plain" / row["path"])
+        (marked,) = [name for name, (x, y) in MARKS.items() if image[int(48 * y), int(48 * x)] == 1]
+        assert 16 <= changed.sum() <= 25 and not changed[lungs].any()
+        assert image[lungs].mean() < image[:, 23:25].mean()
+        agrees.append(marked == row["label"])
+    assert 0.7 < np.mean(agrees) < 0.9
 
 
 def test_multilabel_has_both_findings_and_none(tmp_path):

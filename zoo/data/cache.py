@@ -3,10 +3,12 @@
 ```
 pixels/VERSION/images/   for each size, one store of every image and slice decoded so far
                masks/    the same for lesion masks
+               lungs/    the same for lung masks, which `zoo.data.lungs` fills
                sets/     for each set of samples, where in the stores they are, and their regions
 ```
 """
 
+import os
 import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -34,7 +36,7 @@ from zoo.data.pixels.reading import count_slices
 from zoo.data.pixels.region_checks import check_masks, unit_boxes
 from zoo.data.pixels.resized import resize_image, resize_mask
 from zoo.data.pixels.windows import Window, parse_window
-from zoo.storage.files import zoo_home
+from zoo.storage.files import private_cache, zoo_home
 from zoo.storage.names import digest
 
 AUDIT_SIZE = 128
@@ -59,41 +61,46 @@ class CachedPixels:
     def open(cls, folder: Path) -> Self:
         return cls(Path(folder))
 
+    @property
+    def root(self) -> Path:
+        return self.folder.parent.parent
+
     @cached_property
     def kept(self) -> np.ndarray:
         """The indices of the given samples that were readable."""
-        return self._load("kept")
+        return self.column("kept")
 
     @cached_property
     def keys(self) -> np.ndarray:
         """uint64 hashes of the full-size grey pixels."""
-        return self._load("key")
+        return self.column("key")
 
     @cached_property
     def source_keys(self) -> np.ndarray:
         """As `keys`, but the same under every CT window: where one applies, they hash the stored values."""
-        return self._load("source_key")
+        return self.column("source_key")
 
     @cached_property
     def exams(self) -> Mapping[str, np.ndarray]:
         """DICOM's `modality`, `body_part` and `view`, as text; empty where a file does not say."""
-        return {name: self._load(name).astype(str) for name in Exam._fields}
+        return {name: self.column(name).astype(str) for name in Exam._fields}
 
     @cached_property
     def file_properties(self) -> Mapping[str, np.ndarray]:
         """What the files say of themselves, as text."""
-        return {name: self._load(name).astype(str) for name in _PROPERTIES}
+        return {name: self.column(name).astype(str) for name in _PROPERTIES}
 
     @cached_property
     def regions(self) -> RegionSet:
         masks = np.load(self.folder / "masks.npy", mmap_mode="r")
-        return RegionSet(self._load("annotated"), self._load("boxes"), self._load("mask_rows"), masks)
+        return RegionSet(self.column("annotated"), self.column("boxes"), self.column("mask_rows"), masks)
 
     def inputs(self, size: int) -> Inputs:
-        rows = PixelStore(self.folder.parent.parent / "images", size).rows()
-        return Inputs(rows, self._load(f"starts-{size}"), self._load("slices"), self.keys)
+        rows = PixelStore(self.root / "images", size).rows()
+        return Inputs(rows, self.column(f"starts-{size}"), self.column("slices"), self.keys)
 
-    def _load(self, name: str) -> np.ndarray:
+    def column(self, name: str) -> np.ndarray:
+        """One of the folder's arrays."""
         return np.load(self.folder / f"{name}.npy")
 
 
@@ -107,13 +114,19 @@ def prepare(
     home: Path | None = None,
 ) -> CachedPixels:
     """Decode whatever the cache in `home`, by default `ZOO_HOME`, does not yet hold at these sizes."""
-    root = (home or zoo_home()).absolute() / "pixels" / VERSION
-    stores = [PixelStore(root / "images", size) for size in sorted({AUDIT_SIZE, *map(int, sizes)})]
-    try:
+    with writing_to((home or zoo_home()) / "pixels"):
+        root = (home.absolute() / "pixels" if home else private_cache("pixels")) / VERSION
+        stores = [PixelStore(root / "images", size) for size in sorted({AUDIT_SIZE, *map(int, sizes)})]
         return _prepare(samples, root, stores, parse_window(window), skip_unreadable, progress)
+
+
+@contextmanager
+def writing_to(cache: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:  # the data's own errors have become `Unreadable` by now
         raise InputError(
-            f"The pixel cache in {root} cannot be written: {error.strerror or error}. Make room there, "
+            f"The pixel cache in {cache} cannot be written: {error.strerror or error}. Make room there, "
             "or set ZOO_HOME to another folder, and run again. What is decoded so far is kept."
         ) from error
 
@@ -182,7 +195,7 @@ def _prepare(
     starts = {f"starts-{store.size}": store.find(fingerprints[kept])["start"] for store in stores}
     folder = _write_set(
         root,
-        {"kept": kept, **starts},
+        {"kept": kept, **starts, **_lung_files([samples[index] for index in kept.tolist()], is_scan[kept])},
         [samples[index].id for index in kept.tolist()],
         [regions[index] for index in kept.tolist()],
         images[kept],
@@ -213,6 +226,15 @@ def _doubts(images: np.ndarray) -> dict[str, int]:
         f"{unwindowed:,} of {len(images):,} samples are not in Hounsfield units, so they lack the CT window "
         "that the others have, and may look different.": unwindowed % len(images) if len(images) else 0,
     }
+
+
+def _lung_files(samples: Sequence[Sample], is_scan: np.ndarray) -> dict[str, np.ndarray]:
+    """Where the data's own lung masks are, so that they can be read later, if they are ever asked for."""
+    given = {index: one.lungs for index, one in enumerate(samples) if one.lungs and not is_scan[index]}
+    fingerprints = np.zeros(len(samples), np.uint64)
+    fingerprints[list(given)] = fingerprint_files([[path] for path in given.values()], "lungs")
+    paths = [os.fsencode(given[index].absolute()) if index in given else b"" for index in range(len(samples))]
+    return {"lung_files": np.array(paths, bytes), "lung_fingerprints": fingerprints}
 
 
 def _mask_store(root: Path) -> PixelStore:

@@ -12,6 +12,8 @@ from zoo.storage.csv_text import write_csv
 CLASSES = ("normal", "mass", "infiltrate")
 """A mass is solid, with a sharp edge. An infiltrate is mottled, and fades out."""
 SCAN_CLASSES = ("normal", "infiltrate")
+MARKS = {"normal": (0.07, 0.07), "mass": (0.93, 0.07), "infiltrate": (0.07, 0.93)}
+"""The centre, as x and y in 0..1, of each class's mark: a square, a tenth of the side across."""
 
 _FINDINGS_IN_TURN = ((), ("mass",), ("infiltrate",), ("mass", "infiltrate"))
 
@@ -27,7 +29,7 @@ class _Ellipse:
 
     def fill(self, size: int, softness: float) -> np.ndarray:
         """1 inside, fading to 0 over the outer `softness` of the radius."""
-        y, x = _grid(size)
+        y, x = _pixel_centres(size)
         radius = np.hypot((x - self.x) / self.half_width, (y - self.y) / self.half_height)
         return ((1 - radius) / softness).clip(0, 1)
 
@@ -37,18 +39,29 @@ class _Ellipse:
 
 
 def write_phantoms(
-    folder: str | Path, *, patients: int = 150, seed: int = 0, size: int = 128, multilabel: bool = False
+    folder: str | Path,
+    *,
+    patients: int = 150,
+    seed: int = 0,
+    size: int = 128,
+    multilabel: bool = False,
+    lung_masks: bool = False,
+    shortcut: float | None = None,
 ) -> Path:
     """Write two to four radiographs of each patient, and return their manifest.
 
-    With `multilabel`, a quarter of the patients have both findings, and normal is "No Finding".
+    With `multilabel`, a quarter of the patients have both findings, and normal is "No Finding". `lung_masks`
+    adds a `lungs` column. With `shortcut`, each image has a white mark outside the lungs, at one of `MARKS`:
+    with that probability its own class's, and otherwise another's.
     """
     folder = Path(folder)
     rng = np.random.default_rng(seed)
+    mark_rng = np.random.default_rng([seed, 1])  # its own, so that marks change no other pixel
     rows: list[list[object]] = []
+    turns = _FINDINGS_IN_TURN[: 4 if multilabel else 3]
     for number, turn in enumerate(rng.permutation(patients)):
         patient, sex = f"p{number:04d}", rng.choice(["F", "M"])
-        findings = _FINDINGS_IN_TURN[turn % (4 if multilabel else 3)]
+        findings = turns[turn % len(turns)]
         label = "|".join(findings) or ("No Finding" if multilabel else "normal")
         build, rib_count = rng.uniform(0.92, 1.04) + 0.04 * (sex == "M"), rng.uniform(8, 11)
         for visit in range(rng.integers(2, 5)):
@@ -60,9 +73,20 @@ def write_phantoms(
                 image += _shadow(rng, size, kind, lesion)
                 boxes.append(lesion.box(size))
             path = f"images/{patient}-{visit}.png"
-            _save(rng.uniform(0.9, 1.1) * image + rng.uniform(-0.03, 0.03), folder / path)
-            rows += [[path, label, patient, sex, *box] for box in boxes or [[None] * 4]]
-    write_csv(folder / "manifest.csv", ["path", "label", "patient", "sex", "x", "y", "width", "height"], rows)
+            image = rng.uniform(0.9, 1.1) * image + rng.uniform(-0.03, 0.03)
+            if shortcut is not None:
+                others = [other for other in turns if other != findings]
+                _mark(
+                    image,
+                    findings if mark_rng.random() < shortcut else others[mark_rng.integers(len(others))],
+                )
+            _save(image, folder / path)
+            masks = [path.replace("images", "lungs")] if lung_masks else []
+            for mask in masks:
+                _save(1.0 * (lungs[0].fill(size, 1) + lungs[1].fill(size, 1) > 0), folder / mask)
+            rows += [[path, label, patient, sex, *box, *masks] for box in boxes or [[None] * 4]]
+    header = ["path", "label", "patient", "sex", "x", "y", "width", "height", *["lungs"] * lung_masks]
+    write_csv(folder / "manifest.csv", header, rows)
     return folder / "manifest.csv"
 
 
@@ -102,7 +126,7 @@ def _chest(
     body = _Ellipse(middle, level + 0.12, 0.48 * build, 0.66).fill(size, 0.12)
     heart = _Ellipse(middle + 0.05, level + 0.2, rng.uniform(0.1, 0.13), 0.15).fill(size, 0.3)
     air = sum(lung.fill(size, 0.2) for lung in lungs) * (1 - heart)
-    y, x = _grid(size)
+    y, x = _pixel_centres(size)
     ribs = np.cos(2 * np.pi * (rib_count * (y - 0.9 * (x - middle) ** 2) + rng.random())).clip(0)
     spine = np.exp(-(((x - middle) / 0.04) ** 2))
     # The texture is this image's own at every scale, so that no two images pass for copies.
@@ -143,7 +167,13 @@ def _shadow(rng: np.random.Generator, size: int, kind: str, lesion: _Ellipse) ->
     return strength * lesion.fill(size, 0.25) * (0.24 + 0.22 * mottle)
 
 
-def _grid(size: int) -> tuple[np.ndarray, np.ndarray]:
+def _mark(image: np.ndarray, findings: Sequence[str]) -> None:
+    y, x = _pixel_centres(len(image))
+    for across, down in (MARKS[name] for name in findings or ["normal"]):
+        image[np.maximum(abs(x - across), abs(y - down)) < 0.05] = 1
+
+
+def _pixel_centres(size: int) -> tuple[np.ndarray, np.ndarray]:
     """The pixels' centres in 0..1: a column of y and a row of x."""
     centres = (np.arange(size) + 0.5) / size
     return centres[:, None], centres[None, :]

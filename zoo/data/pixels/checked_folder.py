@@ -40,5 +40,5 @@ def _checksum(folder: Path) -> bytes:
         if path.is_file() and path != folder / _CHECKSUM:
             hashed.update(path.relative_to(folder).as_posix().encode())
             with path.open("rb") as file:
-                file_digest(file, lambda: hashed)  # type: ignore[arg-type, return-value]
+                file_digest(file, lambda: hashed)
     return hashed.digest()

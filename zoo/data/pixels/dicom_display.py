@@ -9,12 +9,12 @@ import numpy as np
 from pydicom.dataset import Dataset
 
 from zoo.data.pixels.dicom_codecs import grey_frames
-from zoo.data.pixels.dicom_headers import RADIOGRAPHS, exam_of, modality_of, places_of
+from zoo.data.pixels.dicom_headers import exam_of, modality_of, places_of
 from zoo.data.pixels.dicom_tags import frame_count, functional_group, load, number, text
 from zoo.data.pixels.geometry import Turn, frame_order
 from zoo.data.pixels.hounsfield import in_window
 from zoo.data.pixels.limits import Unreadable, check_size
-from zoo.data.pixels.planes import Curve, Plane, Span, as_stored
+from zoo.data.pixels.planes import RADIOGRAPHS, Curve, Plane, Span, as_stored
 from zoo.data.pixels.windows import Window
 
 _PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")

@@ -16,10 +16,9 @@ from zoo.data.pixels.dicom_tags import frame_count, functional_group, load, numb
 from zoo.data.pixels.formats import open_regular
 from zoo.data.pixels.geometry import Place
 from zoo.data.pixels.limits import MAX_SLICES, Unreadable, decoding
-from zoo.data.pixels.planes import Exam
+from zoo.data.pixels.planes import RADIOGRAPHS, Exam
 
 LATERAL = "lateral"
-RADIOGRAPHS = frozenset({"CR", "DX", "DR", "RG", "XR", "MG"})
 
 _KEPT_TAGS = ("PatientID", "AccessionNumber", "StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID")
 _NOT_IMAGES = frozenset({"SEG", "SR", "PR", "KO", "DOC", "REG", "RTDOSE", "RTSTRUCT", "RTPLAN"})

@@ -11,6 +11,9 @@ from zoo.data.pixels.geometry import Place, Turn
 Curve = Callable[[np.ndarray], np.ndarray]
 Span = tuple[float, float]
 
+RADIOGRAPHS = frozenset({"CR", "DX", "DR", "RG", "XR", "MG"})
+"""DICOM's modalities."""
+
 _BLOCK_PIXELS = 1 << 16
 
 

@@ -37,20 +37,24 @@ def unit_boxes(names: Sequence[str], regions: Sequence[Regions | None], images: 
 
 
 def check_masks(names: Sequence[str], images: np.ndarray, masks: np.ndarray) -> None:
-    """Both are a store's entries. A mask may be a resized copy, and either may be squashed to a square."""
+    """Both are a store's entries."""
     has_mask = np.flatnonzero(masks["fingerprint"])
     image, mask = (one["width"][has_mask] / one["height"][has_mask] for one in (images, masks))
-    differs = (np.maximum(image / mask, mask / image) > _ASPECT_TOLERANCE) & (image != 1) & (mask != 1)
     faults = [
         f"{names[index]}: the image is {images['width'][index]} x {images['height'][index]}, "
         f"its mask {masks['width'][index]} x {masks['height'][index]}"
-        for index in has_mask[differs]
+        for index in has_mask[differ_in_shape(image, mask)]
     ]
     if faults:
         raise InputError(
             f"{len(faults):,} mask(s) differ in shape from their images:{listing(faults)}\n"
             "Check that each is the right file, and neither turned nor cropped."
         )
+
+
+def differ_in_shape(image: np.ndarray, mask: np.ndarray | float) -> np.ndarray:
+    """Each is width over height. A mask may be a resized copy, and either may be squashed to a square."""
+    return (np.maximum(image / mask, mask / image) > _ASPECT_TOLERANCE) & (image != 1) & (mask != 1)
 
 
 def _fault(unit: tuple[float, float, float, float], in_pixels: bool) -> str | None:
