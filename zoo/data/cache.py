@@ -44,7 +44,7 @@ VERSION = "2"
 """Of decoding, resizing and the files' layout. Raise it with any change to what a file gives."""
 
 _HEADERS_FOR_ESTIMATE = 32
-_PROPERTIES = ("width", "height", "container", "mode", "slices")
+FILE_PROPERTIES = ("width", "height", "container", "mode", "slices")
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class CachedPixels:
     @cached_property
     def file_properties(self) -> Mapping[str, np.ndarray]:
         """What the files say of themselves, as text."""
-        return {name: self.column(name).astype(str) for name in _PROPERTIES}
+        return {name: self.column(name).astype(str) for name in FILE_PROPERTIES}
 
     @cached_property
     def regions(self) -> RegionSet:
@@ -125,9 +125,10 @@ def writing_to(cache: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:  # the data's own errors have become `Unreadable` by now
+        notes = "".join(f" {note}" for note in getattr(error, "__notes__", ()))
         raise InputError(
             f"The pixel cache in {cache} cannot be written: {error.strerror or error}. Make room there, "
-            "or set ZOO_HOME to another folder, and run again. What is decoded so far is kept."
+            f"or set ZOO_HOME to another folder, and run again. What is decoded so far is kept.{notes}"
         ) from error
 
 
@@ -224,7 +225,7 @@ def _doubts(images: np.ndarray) -> dict[str, int]:
         f"{unoriented:,} NIfTI volume(s) do not say which way they lie, and are read in DICOM's order. "
         "Check in the audit that the front is at the top.": unoriented,
         f"{unwindowed:,} of {len(images):,} samples are not in Hounsfield units, so they lack the CT window "
-        "that the others have, and may look different.": unwindowed % len(images) if len(images) else 0,
+        "that the others have, and may look different.": unwindowed if unwindowed < len(images) else 0,
     }
 
 
@@ -268,7 +269,7 @@ def _write_set(
         **places,
         **{
             name: images[name]
-            for name in ("key", "source_key", *_PROPERTIES, *Exam._fields, "turn", "windowed")
+            for name in ("key", "source_key", *FILE_PROPERTIES, *Exam._fields, "turn", "windowed")
         },
         "annotated": np.array([one is not None for one in regions], bool),
         "boxes": unit_boxes(names, regions, images),
