@@ -18,7 +18,7 @@ _PATTERNS = {
     "pixels": (
         r"pixels/\d+/(images|masks|lungs)/\d+\.(u8|index|lock)",
         rf"pixels/\d+/sets/{_BY_DIGEST}",
-        rf"(copies|phantoms)/{_BY_DIGEST}",
+        rf"(copies|phantoms|unpacked)/{_BY_DIGEST}",
     ),
     "stages": (rf"(stages|frozen)/{_BY_DIGEST}",),
     "weights": (rf"weights/[a-z0-9_-]+-[0-9a-f]{{6}}{_AND_ITS_DRAFT}",),
