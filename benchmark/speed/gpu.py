@@ -5,11 +5,6 @@ from pathlib import Path
 from contest import Work, data_sets, hold
 from measuring import Options, say
 
-SWITCHES = {
-    "chestzoo, resident": ("--set=resident=true",),
-    "chestzoo, resident and graphs": ("--set=resident=true", "--set=graphs=true"),
-}
-
 
 def run(options: Options, scratch: Path) -> None:
     if options.device == "cpu":
@@ -20,5 +15,5 @@ def run(options: Options, scratch: Path) -> None:
         for network in options.networks or ("resnet18", "vit-s16"):
             for batch_size in (16, 32 if options.small else 128):
                 say(f"### {data.name}, {network}, {epochs} epoch(s), batch {batch_size}")
-                work = Work(data, (network,), epochs, batch_size, more_of_us=SWITCHES)
+                work = Work(data, (network,), epochs, batch_size)
                 hold(work, ("timm",), options.seeds or 1, options, scratch)

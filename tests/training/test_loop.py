@@ -8,7 +8,7 @@ import torch
 import zoo
 from tests.training.builders import Tiny, fitted, make, spots
 from zoo.contract.errors import ContractError
-from zoo.training.loop import rate_factor
+from zoo.training.loop import learning_rate_factor
 from zoo.training.losses import classification_loss
 
 
@@ -75,9 +75,9 @@ def test_each_epoch_augments_differently(tmp_path):
     assert not torch.equal(seen[0].images, seen[1].images)
 
 
-def test_the_rate_warms_up_and_follows_a_cosine_to_its_floor():
+def test_the_learning_rate_warms_up_and_follows_a_cosine_to_its_floor():
     settings = {"warmup": 2, "epochs": 6, "schedule": "cosine", "lr": 0.1, "final_lr": 0.01}
-    factors = [rate_factor(settings, done, 0.5) for done in (0, 1.5, 2, 4, 6)]
+    factors = [learning_rate_factor(settings, done, 0.5) for done in (0, 1.5, 2, 4, 6)]
     assert factors == pytest.approx([0.25, 1, 1, 0.55, 0.1])
 
 

@@ -84,7 +84,7 @@ def test_the_probe_is_logistic_regression(monkeypatch):
     classes = np.arange(90) % 3
     features = 5 + 3 * rng.normal(size=(90, 4)) + 2 * np.eye(4)[classes]
     standard = (features - features.mean(axis=0)) / features.std(axis=0, ddof=1)
-    expected = LogisticRegression(C=1 / (0.1 * 90), tol=1e-8).fit(standard, classes).predict_proba(standard)
+    expected = LogisticRegression(alpha=0.1 * 90, tol=1e-8).fit(standard, classes).predict_proba(standard)
     head, data = torch.nn.Linear(4, 3), (torch.tensor(features).float(), torch.eye(3)[classes])
     probe.fit_probe(head, data, data, multilabel=False)
     assert head(data[0]).softmax(dim=1).detach().numpy() == pytest.approx(expected, abs=2e-3)

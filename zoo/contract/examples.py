@@ -32,11 +32,13 @@ class Inputs:
     """(rows, size, size), usually a memory map that many inputs share."""
     _starts: np.ndarray
     lengths: np.ndarray
-    """(samples,) slices in each; 1 for an image."""
+    """(samples,) slices in each; 1 for an image, and 0 in `extra` for one that is absent."""
     keys: np.ndarray
     """(samples,) uint64 hashes of the content, to seed per-sample randomness with."""
     metadata: Mapping[str, np.ndarray] = field(default_factory=dict)
     """The columns that the method's spec asks for, as text; empty where unknown."""
+    extra: Mapping[str, Inputs] = field(default_factory=dict)
+    """The further images that the spec asks for, such as a lateral view; black where a sample has none."""
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -47,7 +49,9 @@ class Inputs:
 
     def images(self, indices: np.ndarray | slice = slice(None)) -> np.ndarray:
         """A copy of these samples as (samples, size, size). A scan gives its middle slice."""
-        return np.asarray(self._store[self._starts[indices] + self.lengths[indices] // 2])
+        lengths = self.lengths[indices]
+        images = np.asarray(self._store[self._starts[indices] + lengths // 2])
+        return images if lengths.all() else images * (lengths > 0)[..., None, None]
 
     def scan(self, index: int) -> np.ndarray:
         """One sample's slices, (slices, size, size), read-only."""
@@ -60,7 +64,14 @@ class Inputs:
             lengths=self.lengths[indices],
             keys=self.keys[indices],
             metadata={name: column[indices] for name, column in self.metadata.items()},
+            extra={name: images.take(indices) for name, images in self.extra.items()},
         )
+
+    def with_extra(self, name: str, others: Inputs, rows: np.ndarray) -> Self:
+        """Give sample `i` the image `others[rows[i]]` under `name`, or none where `rows[i]` is -1."""
+        found = (others if len(others) else self).take(rows.clip(min=0))
+        lengths, keys = (np.where(rows < 0, 0, each) for each in (found.lengths, found.keys))
+        return replace(self, extra={**self.extra, name: Inputs(found._store, found._starts, lengths, keys)})
 
     def slices(self, indices: np.ndarray, positions: np.ndarray) -> Self:
         """Slice `positions[i]` of sample `indices[i]`, each as an image of its own."""

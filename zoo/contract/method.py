@@ -50,7 +50,7 @@ class Context:
     checkpoints: Path
     """A folder that outlives an interruption, and is deleted when the trial succeeds."""
     weights: Path | None = None
-    """The file of initial weights that the `weights` setting names, already downloaded."""
+    """What the `weights` setting names, already downloaded: a file, or a hub backbone's folder."""
     pool: Inputs | None = None
     """Unlabelled images, for a spec with `uses_pool`, if the user gave any."""
     progress: Progress = silent
@@ -106,6 +106,10 @@ class Method(ABC):
 
     @abstractmethod
     def predict(self, inputs: Inputs) -> Prediction: ...
+
+    def predict_scores(self, inputs: Inputs) -> Prediction:
+        """As `predict`, but heat maps that take extra work may be left out. Latency is timed on this."""
+        return self.predict(inputs)
 
     @abstractmethod
     def save(self, folder: Path) -> None:

@@ -28,8 +28,7 @@ def _mirrors(count: int) -> Tensor:
 
 def flip(batch: Batch) -> Batch:
     chosen = to_device(_mirrors(len(batch.images)) < 0, batch.images.device).view(-1, 1, 1, 1)
-    regions = None if batch.regions is None else torch.where(chosen, batch.regions.flip(3), batch.regions)
-    return replace(batch, images=torch.where(chosen, batch.images.flip(3), batch.images), regions=regions)
+    return batch.moved(lambda planes: torch.where(chosen, planes.flip(3), planes))
 
 
 def affine(batch: Batch) -> Batch:
@@ -56,9 +55,19 @@ def crop(batch: Batch) -> Batch:
 def mixup(batch: Batch, alpha: float) -> Batch:
     """Blend each sample with its neighbour. A label that is unknown in either stays unknown."""
     share = torch.distributions.Beta(alpha, alpha).sample().item()
-    other = batch.labels.roll(1, 0)
-    labels = torch.where((batch.labels < 0) | (other < 0), -1, torch.lerp(other, batch.labels, share))
-    return replace(batch, images=torch.lerp(batch.images.roll(1, 0), batch.images, share), labels=labels)
+
+    def blend(values: Tensor) -> Tensor:
+        return torch.lerp(values.roll(1, 0), values, share)
+
+    unknown = batch.labels < 0
+    return replace(
+        batch,
+        images=blend(batch.images),
+        labels=torch.where(unknown | unknown.roll(1, 0), -1, blend(batch.labels)),
+        columns=blend(batch.columns),
+        extra={name: blend(images) for name, images in batch.extra.items()},
+        present={name: present | present.roll(1, 0) for name, present in batch.present.items()},
+    )
 
 
 AUGMENTATIONS: dict[str, Callable[[Batch], Batch]] = {

@@ -1,6 +1,7 @@
 """Examples as tensors on the device."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from zoo.contract.examples import Examples, Inputs
+from zoo.contract.examples import UNKNOWN, Examples, Inputs
 from zoo.contract.regions import MORE_THAN_HALF
 
 
@@ -20,13 +21,9 @@ def to_device(values: np.ndarray | Tensor, device: str | torch.device) -> Tensor
     return tensor.to(device)
 
 
-def to_images(pixels: Tensor) -> Tensor:
-    """From uint8 (samples, size, size) to (samples, 1, size, size) in 0..1."""
-    return pixels[:, None].float().div_(255)
-
-
 def load_images(inputs: Inputs, device: str) -> Tensor:
-    return to_images(to_device(inputs.images(), device))
+    """(samples, 1, size, size) in 0..1."""
+    return to_device(inputs.images(), device).unsqueeze(1).float().div_(255)
 
 
 def chunks(count: int, size: int) -> list[np.ndarray]:
@@ -43,6 +40,16 @@ class Batch:
     """(samples, most regions, size, size): each region is a plane of its own."""
     annotated: Tensor | None = None
     """(samples,) bool."""
+    columns: Tensor = field(default_factory=lambda: torch.zeros(0, 0))
+    """(samples, `column_count`): the spec's `metadata`, as scaled numbers and one-hot categories."""
+    extra: Mapping[str, Tensor] = field(default_factory=dict)
+    """The further images that the spec names, each like `images`, and black where a sample has none."""
+    present: Mapping[str, Tensor] = field(default_factory=dict)
+    """For each of `extra`, (samples,) bool."""
+
+    @classmethod
+    def unlabelled(cls, images: Tensor, classes: int) -> Self:
+        return cls(images, images.new_full((images.shape[0], classes), UNKNOWN))
 
     @classmethod
     def load(cls, examples: Examples, device: str, with_regions: bool, images: Tensor | None = None) -> Self:
@@ -59,12 +66,17 @@ class Batch:
         annotated = to_device(examples.regions.annotated, device)
         return replace(batch, regions=to_device(planes, device), annotated=annotated)
 
+    def moved(self, move: Callable[[Tensor], Tensor]) -> Self:
+        """Apply one change of geometry to the images, the further images and the regions."""
+        regions = None if self.regions is None else move(self.regions)
+        extra = {name: move(images) for name, images in self.extra.items()}
+        return replace(self, images=move(self.images), regions=regions, extra=extra)
+
     def warped(self, matrices: Tensor) -> Self:
         """Move images and regions alike. Each (2, 3) matrix maps output to input positions in -1..1."""
         matrices = to_device(matrices, self.images.device)
-        grid = F.affine_grid(matrices, list(self.images.shape), align_corners=False)
-        regions = None if self.regions is None else F.grid_sample(self.regions, grid, align_corners=False)
-        return replace(self, images=F.grid_sample(self.images, grid, align_corners=False), regions=regions)
+        positions = F.affine_grid(matrices, list(self.images.shape), align_corners=False)
+        return self.moved(lambda planes: F.grid_sample(planes, positions, align_corners=False))
 
     def patch_labels(self, grid: int) -> Tensor:
         """(samples, grid * grid) bool, row by row: where one single region covers more than half."""

@@ -25,23 +25,26 @@ class LoopState:
     best: dict[str, Tensor] = field(default_factory=dict)
     """The weights of the best epoch so far."""
     best_number: int = -1
-    trained_params: int = 0
 
-    def save(self, file: Path, network: nn.Module, optimiser: torch.optim.Optimizer) -> None:
+    def save(
+        self, file: Path, network: nn.Module, optimiser: torch.optim.Optimizer, scaler: torch.GradScaler
+    ) -> None:
         tensors = {f"best/{key}": value for key, value in self.best.items()}
         if self.best_number != self.history[-1].number:
             tensors |= {f"last/{key}": value for key, value in copy_state(network).items()}
         for index, moments in optimiser.state_dict()["state"].items():
             tensors |= {f"{index}/{key}": value.cpu().contiguous() for key, value in moments.items()}
-        about = [[asdict(epoch) for epoch in self.history], self.best_number, self.trained_params]
+        about = [[asdict(epoch) for epoch in self.history], self.best_number, scaler.state_dict()]
         with replacing(file) as draft:
             save_file(tensors, draft, metadata={"about": json.dumps(about)})
 
     @classmethod
-    def restore(cls, file: Path, network: nn.Module, optimiser: torch.optim.Optimizer) -> LoopState:
+    def restore(
+        cls, file: Path, network: nn.Module, optimiser: torch.optim.Optimizer, scaler: torch.GradScaler
+    ) -> LoopState:
         parts: dict[str, dict[str, Tensor]] = {"best": {}}
         with safe_open(file, "pt") as stored:
-            history, best_number, trained_params = json.loads(stored.metadata()["about"])
+            history, best_number, scale = json.loads(stored.metadata()["about"])
             for name in stored.keys():  # noqa: SIM118 (it is no dict)
                 part, _, key = name.partition("/")
                 parts.setdefault(part, {})[key] = stored.get_tensor(name).clone()
@@ -53,7 +56,9 @@ class LoopState:
             for index, part in parts.items()
         }
         optimiser.load_state_dict({**optimiser.state_dict(), "state": moments})
-        return cls([Epoch(**epoch) for epoch in history], best, best_number, trained_params)
+        if scale:  # Empty if the run began on a device that needs no scaling.
+            scaler.load_state_dict(scale)
+        return cls([Epoch(**epoch) for epoch in history], best, best_number)
 
 
 def _laid_out_like(parameter: Tensor, value: Tensor) -> Tensor:

@@ -1,13 +1,17 @@
 """The output of a network's frozen stages, computed once for each image and shared among trials."""
 
 import json
+import math
 import shutil
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
+import xxhash
 from torch import Tensor
 
 from zoo.contract.examples import Inputs
@@ -22,39 +26,67 @@ BATCH = 16
 DISK_SHARE = 0.25
 """Past this share of the free disk the outputs are not stored; they are then computed each time."""
 
+_DAMAGE = (OSError, ValueError, TypeError, EOFError)
+
+
+@dataclass(frozen=True)
+class _Row:
+    """Where one image's output lies. No file is kept open: macOS allows a process only 256."""
+
+    part: Path
+    number: int
+    checksum: int
+    dtype: str
+    shape: list[int]
+    seconds: float
+
+    def read(self, key: int) -> np.ndarray:
+        count = math.prod(self.shape)
+        offset = self.number * count * np.dtype(self.dtype).itemsize
+        values = np.fromfile(self.part / "outputs", self.dtype, count, offset=offset).reshape(self.shape)
+        if _checksum(values, key) != self.checksum:
+            raise ValueError("the stored output is damaged")
+        return values
+
 
 class FrozenOutputs:
-    """`compute` maps images to one tensor. Outputs that were not stored are computed on the spot."""
+    """`compute` maps images to one tensor. Outputs that are missing or damaged are computed on the spot."""
 
     def __init__(self, compute: Callable[[Tensor], Tensor], device: str) -> None:
         self._compute = compute
         self._device = device
-        self._stored: dict[int, tuple[np.ndarray, int]] = {}
-        self._seconds: dict[int, float] = {}
-        self._opened: set[Path] = set()
+        self._rows: dict[int, _Row] = {}
 
     def __call__(self, inputs: Inputs) -> Tensor:
-        places = [self._stored.get(key) for key in inputs.keys.tolist()]
-        if any(place is None for place in places):
-            return self._computed(inputs)
-        stored = to_device(np.stack([rows[row] for rows, row in filter(None, places)]), self._device)
-        return _from_storage(stored)
+        outputs = []
+        for key in inputs.keys.tolist():
+            if (row := self._rows.get(key)) is None:
+                return self._computed(inputs)
+            try:
+                outputs.append(row.read(key))
+            except _DAMAGE:
+                self._rows = {key: other for key, other in self._rows.items() if other.part != row.part}
+                shutil.rmtree(row.part, ignore_errors=True)  # The next trial stores it again.
+                return self._computed(inputs)
+        return _from_storage(to_device(np.stack(outputs), self._device))
 
     def store(self, inputs: Inputs, identity: str, progress: Progress) -> float:
         """Store what is missing, under a hash of `compute`. Returns the seconds that the rest had cost."""
         folder = zoo_home() / "frozen" / identity
         folder.mkdir(parents=True, exist_ok=True)
-        for part in sorted(folder.glob("[0-9a-f]" * 16)):
-            self._open(part)
         keys, first = np.unique(inputs.keys, return_index=True)
-        reused = sum(self._seconds.get(key, 0) for key in keys.tolist())
-        missing = inputs.take(first[[key not in self._stored for key in keys.tolist()]])
+        wanted = set(keys.tolist())
+        for part in sorted(folder.glob("[0-9a-f]" * 16)):
+            self._list_rows(part, wanted)
+        reused = sum(self._rows[key].seconds for key in wanted & self._rows.keys())
+        missing = inputs.take(first[[key not in self._rows for key in keys.tolist()]])
         if len(missing):
             start = time.perf_counter()
             head = to_storage(self._computed(missing.take(chunks(len(missing), BATCH)[0])))
             if head[0].nbytes * len(missing) < DISK_SHARE * shutil.disk_usage(folder).free:
                 part = folder / digest(missing.keys)
-                self._open(build_once(part, lambda draft: self._write(draft, missing, head, start, progress)))
+                build_once(part, lambda draft: self._write(draft, missing, head, start, progress))
+                self._list_rows(part, wanted)
         return reused
 
     def _computed(self, inputs: Inputs) -> Tensor:
@@ -65,30 +97,36 @@ class FrozenOutputs:
         return torch.cat(outputs)
 
     def _write(self, draft: Path, inputs: Inputs, head: np.ndarray, start: float, progress: Progress) -> None:
+        index = []
         # Plain writes: a full disk is then an error, where a memory map would kill the process.
         with (draft / "outputs").open("wb") as file:
-            file.write(head.tobytes())
-            for chunk in chunks(len(inputs), BATCH)[1:]:
+            for chunk in chunks(len(inputs), BATCH):
                 progress("frozen stages", int(chunk[0]), len(inputs))
-                file.write(to_storage(self._computed(inputs.take(chunk))).tobytes())
-        np.save(draft / "keys.npy", inputs.keys)
+                outputs = to_storage(self._computed(inputs.take(chunk))) if chunk[0] else head
+                file.write(outputs)
+                for key, values in zip(inputs.keys[chunk].tolist(), outputs, strict=True):
+                    index.append((key, _checksum(values, key)))
+        np.save(draft / "index.npy", np.array(index, np.uint64))
         seconds = (time.perf_counter() - start) / len(inputs)
         write_text(draft / "about.json", json.dumps([head.dtype.name, head.shape[1:], seconds]))
 
-    def _open(self, part: Path) -> None:
-        if part in self._opened:
+    def _list_rows(self, part: Path, wanted: set[int]) -> None:
+        with suppress(*_DAMAGE):
+            dtype, shape, seconds = json.loads((part / "about.json").read_text("utf-8"))
+            for number, (key, checksum) in enumerate(np.load(part / "index.npy").tolist()):
+                if key in wanted:
+                    self._rows[key] = _Row(part, number, checksum, dtype, shape, seconds)
             return
-        self._opened.add(part)
-        keys = np.load(part / "keys.npy").tolist()
-        dtype, shape, seconds = json.loads((part / "about.json").read_text("utf-8"))
-        rows = np.asarray(np.memmap(part / "outputs", dtype, "r", shape=(len(keys), *shape)))
-        self._stored.update((key, (rows, row)) for row, key in enumerate(keys))
-        self._seconds.update(dict.fromkeys(keys, seconds))
+        shutil.rmtree(part, ignore_errors=True)
+
+
+def _checksum(values: np.ndarray, key: int) -> int:
+    return xxhash.xxh3_64_intdigest(values, seed=key)
 
 
 def to_storage(outputs: Tensor) -> np.ndarray:
     """Feature maps stay channels-last, and bfloat16, which numpy lacks, is kept as its bits."""
-    outputs = outputs.permute(0, 2, 3, 1) if outputs.ndim == 4 else outputs
+    outputs = (outputs.permute(0, 2, 3, 1) if outputs.ndim == 4 else outputs).contiguous()
     return (outputs.view(torch.int16) if outputs.dtype == torch.bfloat16 else outputs).cpu().numpy()
 
 

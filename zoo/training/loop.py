@@ -3,38 +3,27 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from zoo.contract.errors import ContractError
 from zoo.contract.examples import Examples
 from zoo.contract.method import Context, Epoch
 from zoo.storage.names import digest, slug
 from zoo.training.checkpoint import LoopState, copy_state
+from zoo.training.steps import NetworkSteps
 
 
-class Steps(Protocol):
-    stage: str
-    settings: Mapping[str, Any]
-    network: nn.Module
-
-    def start(self, train: Examples, val: Examples) -> bool: ...
-    def optimiser(self) -> torch.optim.Optimizer: ...
-    def batches(self, train: Examples, rng: np.random.Generator) -> list[Examples]: ...
-    def training_mode(self) -> None: ...
-    def training_loss(self, examples: Examples) -> Tensor: ...
-    def validate(self, val: Examples) -> tuple[float | None, float | None]: ...
-
-
-def run_loop(steps: Steps, train: Examples, val: Examples, context: Context) -> int:
-    """Train, or carry on; leave the chosen epoch's weights. Returns how many parameters were trained."""
+def run_loop(steps: NetworkSteps, train: Examples, val: Examples, context: Context) -> None:
+    """Train, or carry on; leave the chosen epoch's weights."""
     network, optimiser = steps.network, steps.optimiser()
-    peak_rates = [group["lr"] for group in optimiser.param_groups]
+    peak_learning_rates = [group["lr"] for group in optimiser.param_groups]
+    scaler = gradient_scaler(steps)
     file = context.checkpoints / f"{slug(steps.stage)}.safetensors"
-    state = LoopState.restore(file, network, optimiser) if file.exists() else LoopState()
+    state = LoopState.restore(file, network, optimiser, scaler) if file.exists() else LoopState()
     context.reused_seconds.extend(epoch.seconds for epoch in state.history)
 
     first = state.history[-1].number + 1 if state.history else 0
@@ -49,8 +38,7 @@ def run_loop(steps: Steps, train: Examples, val: Examples, context: Context) -> 
             train_loss = None
         else:
             batches = steps.batches(train, np.random.default_rng(seed))
-            train_loss = _train_epoch(steps, batches, optimiser, peak_rates, number, context)
-            state.trained_params = sum(each.numel() for each in network.parameters() if each.grad is not None)
+            train_loss = _train_epoch(steps, batches, optimiser, scaler, peak_learning_rates, number, context)
         network.eval()
         val_loss, val_score = steps.validate(val) if len(val) else (None, None)
         if not all(math.isfinite(loss) for loss in (train_loss, val_loss) if loss is not None):
@@ -58,21 +46,20 @@ def run_loop(steps: Steps, train: Examples, val: Examples, context: Context) -> 
         state.history.append(
             Epoch(steps.stage, number, train_loss, val_loss, val_score, context.clock() - began)
         )
-        if steps.settings["checkpoint"] == "last" or max(state.history, key=_merit).number == number:
+        if steps.settings["checkpoint"] == "last" or max(state.history, key=_epoch_rank).number == number:
             state.best, state.best_number = copy_state(network), number
         if number == steps.settings["epochs"]:
             optimiser.state.clear()  # No step follows, and it is most of the file.
-        state.save(file, network, optimiser)
+        state.save(file, network, optimiser, scaler)
 
     if state.best:
         network.load_state_dict(state.best)
     network.zero_grad()
     context.history.extend(replace(each, chosen=each.number == state.best_number) for each in state.history)
-    return state.trained_params
 
 
-def rate_factor(settings: Mapping[str, Any], epochs_done: float, step: float) -> float:
-    """The share of the peak rate for a step that starts at `epochs_done` and lasts `step` epochs."""
+def learning_rate_factor(settings: Mapping[str, Any], epochs_done: float, step: float) -> float:
+    """The share of the peak learning rate for a step that starts at `epochs_done` and lasts `step` epochs."""
     warmup = min(settings["warmup"], settings["epochs"] / 2)
     if epochs_done < warmup:
         return min((epochs_done + step) / warmup, 1)
@@ -84,10 +71,11 @@ def rate_factor(settings: Mapping[str, Any], epochs_done: float, step: float) ->
 
 
 def _train_epoch(
-    steps: Steps,
+    steps: NetworkSteps,
     batches: list[Examples],
     optimiser: torch.optim.Optimizer,
-    peak_rates: list[float],
+    scaler: torch.GradScaler,
+    peak_learning_rates: list[float],
     number: int,
     context: Context,
 ) -> float:
@@ -95,20 +83,33 @@ def _train_epoch(
     steps.training_mode()
     for done, examples in enumerate(batches):
         context.progress(f"{steps.stage}, epoch {number}/{settings['epochs']}", done, len(batches))
-        factor = rate_factor(settings, number - 1 + done / len(batches), 1 / len(batches))
-        for group, peak in zip(optimiser.param_groups, peak_rates, strict=True):
+        factor = learning_rate_factor(settings, number - 1 + done / len(batches), 1 / len(batches))
+        for group, peak in zip(optimiser.param_groups, peak_learning_rates, strict=True):
             group["lr"] = peak * factor
-        optimiser.zero_grad()
-        loss = steps.training_loss(examples)
-        loss.backward()
-        if settings["clip"]:
-            nn.utils.clip_grad_norm_(steps.network.parameters(), settings["clip"], foreach=True)
-        optimiser.step()
-        losses.append(loss.detach())  # Read once an epoch, so that a GPU never waits for the host.
-    return torch.stack(losses).mean().item()
+        losses.append(train_step(steps, examples, optimiser, scaler))
+    return torch.stack(losses).mean().item()  # Read once an epoch, so that a GPU never waits for the host.
 
 
-def _merit(epoch: Epoch) -> tuple[float, float, int]:
+def gradient_scaler(steps: NetworkSteps) -> torch.GradScaler:
+    """Small gradients would vanish in float16. In any other precision it does nothing."""
+    return torch.GradScaler(torch.device(steps.device).type, enabled=steps.split.dtype == torch.float16)
+
+
+def train_step(
+    steps: NetworkSteps, examples: Examples, optimiser: torch.optim.Optimizer, scaler: torch.GradScaler
+) -> torch.Tensor:
+    optimiser.zero_grad()
+    loss = steps.training_loss(examples)
+    scaler.scale(loss).backward()
+    if steps.settings["clip"]:
+        scaler.unscale_(optimiser)
+        nn.utils.clip_grad_norm_(steps.network.parameters(), steps.settings["clip"])
+    scaler.step(optimiser)
+    scaler.update()
+    return loss.detach()
+
+
+def _epoch_rank(epoch: Epoch) -> tuple[float, float, int]:
     """The validation score, then the loss, then the later epoch."""
     score = -math.inf if epoch.val_score is None else epoch.val_score
     return score, -(epoch.val_loss or 0), epoch.number

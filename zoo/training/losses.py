@@ -13,10 +13,13 @@ def classification_loss(logits: Tensor, labels: Tensor, multilabel: bool) -> Ten
     return (each * known).sum() / known.sum().clamp(min=1)
 
 
-def chance_of_any(chances: Tensor, multilabel: bool) -> Tensor:
+def probability_of_any(each: Tensor, multilabel: bool) -> Tensor:
     """From (samples, some classes) probabilities to (samples,)."""
-    return chances.amax(dim=1) if multilabel else chances.sum(dim=1).clamp(max=1)
+    return each.amax(dim=1) if multilabel else each.sum(dim=1).clamp(max=1)
 
 
 def probabilities(logits: Tensor, multilabel: bool) -> Tensor:
     return logits.sigmoid() if multilabel else logits.softmax(dim=1)
+
+
+chance_of_any = probability_of_any

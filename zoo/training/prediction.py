@@ -1,68 +1,61 @@
 """Scores and heat maps from a trained network, in float32."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
-from typing import Any, Protocol
+from contextlib import ExitStack
+from functools import cached_property
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from zoo.contract.examples import Inputs, Prediction, Task
+from zoo.contract.examples import Inputs, Prediction
 from zoo.contract.progress import Progress
 from zoo.training.batch import chunks
-from zoo.training.divided import Divided
 from zoo.training.gradcam import candidate_layers, find_feature_layer, grad_cam, watching
-
-EVALUATION_BATCH = 16
-
-
-class Trained(Protocol):
-    task: Task
-    device: str
-    network: nn.Module
-
-    def normalise(self, images: Tensor) -> Tensor: ...
-    def logits(self, output: Any) -> Tensor: ...
-    def scores(self, output: Any) -> np.ndarray | None: ...
-    def heatmaps(self, output: Any) -> Tensor | None: ...
+from zoo.training.steps import EVALUATION_BATCH, NetworkSteps, joined
 
 
 class Predictor:
-    """Made once for a trained network, because finding its feature map takes a few passes."""
+    """Made once for a trained network, because finding Grad-CAM's layer takes a few passes."""
 
-    def __init__(self, method: Trained, frozen: int, example: Inputs) -> None:
-        self._method = method
-        self._layer: nn.Module | None = None
-        for cut in range(frozen, -1, -1):  # Grad-CAM's layer must come after the stored stages.
-            self._divided = Divided(method.network, method.normalise, cut, method.device, bfloat16=False)
-            if method.heatmaps(self._divided.run(example)) is not None:
-                return
-            layers = candidate_layers(method.network, self._divided.entry)
-            with torch.enable_grad():
-                self._layer = find_feature_layer(layers, lambda: method.logits(self._divided.run(example)))
-            if self._layer is not None:
-                return
+    def __init__(self, method: NetworkSteps, example: Inputs) -> None:
+        self._method, self._example = method, example
+        method.split_at(method.split.frozen)
 
-    def __call__(self, inputs: Inputs, progress: Progress) -> Prediction:
+    def __call__(self, inputs: Inputs, progress: Progress, with_grad_cam: bool) -> Prediction:
         method, task = self._method, self._method.task
-        self._divided.store(inputs, progress)
+        layer = self._grad_cam_layer if with_grad_cam else None
+        method.split.store(inputs, progress)
         scores, heatmaps = [], []
         for chunk in chunks(len(inputs), EVALUATION_BATCH):
             progress("predicting", int(chunk[0]), len(inputs))
             seen: list[tuple[nn.Module, Tensor]] = []
-            with torch.enable_grad(), nullcontext() if self._layer is None else watching(self._layer, seen):
-                output = self._divided.run(inputs.take(chunk))
+            with torch.set_grad_enabled(layer is not None), ExitStack() as watch:
+                if layer is not None:
+                    watch.enter_context(watching(layer, seen))
+                # The backbone may run again on a second view, whose maps are not the ones to draw.
+                with method.split.exit.register_forward_hook(lambda *_, watch=watch: watch.close()):
+                    output = method.output(method.batch(inputs.take(chunk)))
                 if seen:
-                    heat = grad_cam(*seen[-1], method.logits(output), task.lesion_columns, task.multilabel)
-            maps = heat if seen else method.heatmaps(output)
+                    maps = grad_cam(*seen[-1], method.logits(output), task.lesion_columns, task.multilabel)
+                else:
+                    maps = method.heatmaps(output)
             scores.append(method.scores(output))
             heatmaps.append(None if maps is None else maps.cpu().numpy())
-        return Prediction(
-            joined(scores), heatmaps=joined(heatmaps), heatmap_probabilities=self._layer is None
-        )
+        return Prediction(joined(scores), heatmaps=joined(heatmaps), heatmap_probabilities=layer is None)
 
+    @cached_property
+    def _grad_cam_layer(self) -> nn.Module | None:
+        """`None` if the network draws its own maps, or has no feature map."""
+        method = self._method
 
-def joined(parts: Sequence[np.ndarray | None]) -> np.ndarray | None:
-    present = [part for part in parts if part is not None]
-    return np.concatenate(present) if present else None
+        def output() -> object:
+            return method.output(method.batch(self._example))
+
+        if method.heatmaps(output()) is not None:
+            return None
+        for frozen in range(method.split.frozen, -1, -1):  # The layer must come after the stored stages.
+            method.split_at(frozen)
+            layers = candidate_layers(method.split.network, method.split.entry)
+            with torch.enable_grad():
+                if (layer := find_feature_layer(layers, lambda: method.logits(output()))) is not None:
+                    return layer
+        return None

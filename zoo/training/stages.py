@@ -32,10 +32,17 @@ def network_stages(network: Any) -> list[Stage]:
         return [network.patch_embed, *network.stages, network.forward_head]
     if kind in (timm.models.DenseNet, timm.models.VGG):
         return [*_by_resolution(network.features), network.forward_head]
-    if kind is torchvision.models.AlexNet:
+    if kind in (torchvision.models.AlexNet, torchvision.models.VGG):
         return [*_by_resolution(network.features), _joined([network.avgpool, _flat, network.classifier])]
     if kind is torchvision.models.SqueezeNet:
         return [*_by_resolution(network.features), _joined([network.classifier, _flat])]
+    if kind is torchvision.models.ResNet:
+        stem = _joined([network.conv1, network.bn1, network.relu, network.maxpool])
+        head = _joined([network.avgpool, _flat, network.fc])
+        return [stem, network.layer1, network.layer2, network.layer3, network.layer4, head]
+    if kind is torchvision.models.DenseNet:
+        head = _joined([torch.relu, nn.AdaptiveAvgPool2d(1), _flat, network.classifier])
+        return [*_by_resolution(network.features), head]
     if kind.__module__.startswith("timm.") and hasattr(network, "forward_head"):
         return [network.forward_features, network.forward_head]
     return [network]
