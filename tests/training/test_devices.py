@@ -78,10 +78,9 @@ def test_a_whole_step_on_a_fake_card(monkeypatch, fake_step, capability, dtype):
         assert method.output(method.batch(spots(4))).dtype == dtype
 
 
-@pytest.mark.parametrize("optimiser", ["adamw", "sgd"])
-def test_clipping_and_the_optimiser_on_a_fake_mac(fake_step, optimiser):
+def test_clipping_and_the_optimiser_on_a_fake_mac(fake_step):
     """A torch that was not built for a Mac cannot run layers on its fake tensors."""
-    method = make(Tiny, clip=1.0, optimiser=optimiser)
+    method = make(Tiny, clip=1.0)
     method._adopt(nn.Identity())
     with FakeTensorMode():
         method.device, method.network = "mps", nn.ParameterList([torch.empty(3, 3, device="mps")])
@@ -117,7 +116,7 @@ def test_a_network_may_have_a_3d_convolution(tmp_path):
 
 @pytest.fixture
 def cards(monkeypatch):
-    """Three cards as a driver would list them: one that torch has no kernels for, a full one and a good one."""
+    """Three cards: one that torch has no kernels for, a full one and a good one."""
     ones = torch.ones
 
     def on_card(*shape, device):

@@ -75,8 +75,9 @@ def use_device(device: str) -> None:
         torch.cuda.set_device(device)
     if device.startswith("cuda"):
         # cuDNN would round float32 to TF32, in the backward pass too.
+        # The older switch is set too, or `cudnn.flags()` would raise in a plugin at their disagreement.
+        torch.backends.cudnn.allow_tf32 = False
         torch.backends.cudnn.conv.fp32_precision = "ieee"
-        torch.backends.cudnn.rnn.fp32_precision = "ieee"
 
 
 @contextmanager

@@ -25,6 +25,8 @@ LOOP_DEFAULTS: Mapping[str, Setting] = {
     "probe": False,
     "checkpoint": "best",
     "precision": "auto",
+    "resident": False,
+    "graphs": False,
 }
 
 CHOICES = {
