@@ -16,7 +16,7 @@ from torch import Tensor
 
 from zoo.contract.examples import Inputs
 from zoo.contract.progress import Progress
-from zoo.storage.files import build_once, write_text, zoo_home
+from zoo.storage.files import build_once, private_cache, write_text
 from zoo.storage.names import digest
 from zoo.training.batch import chunks, load_images, to_device
 
@@ -72,7 +72,7 @@ class FrozenOutputs:
 
     def store(self, inputs: Inputs, identity: str, progress: Progress) -> float:
         """Store what is missing, under a hash of `compute`. Returns the seconds that the rest had cost."""
-        folder = zoo_home() / "frozen" / identity
+        folder = private_cache("frozen") / identity
         folder.mkdir(parents=True, exist_ok=True)
         keys, first = np.unique(inputs.keys, return_index=True)
         wanted = set(keys.tolist())

@@ -25,8 +25,6 @@ LOOP_DEFAULTS: Mapping[str, Setting] = {
     "probe": False,
     "checkpoint": "best",
     "precision": "auto",
-    "resident": False,
-    "graphs": False,
 }
 
 CHOICES = {
