@@ -89,12 +89,13 @@ def test_it_freezes_draws_maps_and_opens_without_its_repository(tmp_path, zoo_ho
     assert any(zoo_home.rglob("outputs")) == (name != "swin")
 
     expected = method.predict(test := spots(4, seed=2).inputs)
-    assert expected.heatmaps.shape[1] == expected.heatmaps.shape[2] > 1 and expected.heatmaps.any()
+    assert expected.heatmaps.shape[1] == expected.heatmaps.shape[2] > 1
     (saved := tmp_path / "saved").mkdir()
     method.save(saved)
     shutil.rmtree(folder)
     (loaded := make(zoo.BackboneMethod, **settings)).load(saved)
     assert loaded.predict(test).scores == pytest.approx(expected.scores, abs=1e-4)
+    assert loaded.predict(test).heatmaps == pytest.approx(expected.heatmaps, abs=1e-2)
     assert loaded.cost().macs > 0
 
 

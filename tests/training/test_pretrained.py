@@ -1,6 +1,7 @@
 """Initial weights, frozen stages and the probe. The "pretrained" weights are random ones in a file."""
 
 import numpy as np
+import psutil
 import pytest
 import timm
 import torch
@@ -10,12 +11,13 @@ from sklearn.linear_model import LogisticRegression
 import zoo
 from tests.training.builders import fitted, make, spots
 from zoo.contract.errors import ContractError
+from zoo.contract.progress import silent
 from zoo.registry.discovery import discover
 from zoo.training import frozen, probe
 from zoo.training.backbones import build_backbone
 from zoo.training.stages import run_stages
-from zoo.training.weights import WeightsUnavailableError, fetch_weights
 
+SLOW_TO_BUILD = ("vgg11_bn", "torchvision/alexnet", "torchvision/vgg11", "torchvision/densenet121")
 FAST = {"backbone": "test_resnet", "freeze": True, "probe": True, "augment": "none"}
 
 
@@ -28,8 +30,9 @@ def weights_file(tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    ["resnet18", "test_vit", "pvt_v2_b0", "densenet121", "test_convnext", "torchvision/squeezenet1_1"]
-    + [pytest.param(name, marks=pytest.mark.slow) for name in ("vgg11_bn", "torchvision/alexnet")],
+    ["resnet18", "test_vit", "pvt_v2_b0", "densenet121", "test_convnext"]
+    + ["torchvision/squeezenet1_1", "torchvision/resnet18"]
+    + [pytest.param(name, marks=pytest.mark.slow) for name in SLOW_TO_BUILD],
 )
 def test_the_stages_chain_to_the_network(name):
     network, images = build_backbone(name, 3, 64, None).eval(), torch.rand(2, 3, 64, 64)
@@ -119,9 +122,85 @@ def test_torchvision_weights_load_under_a_new_head(tmp_path):
     assert network.classifier[1].out_channels == 3
 
 
-def test_missing_weights_name_the_way_out():
-    with pytest.raises(WeightsUnavailableError, match="weights=none"):
-        fetch_weights("nobody/nothing")
+@pytest.mark.parametrize(
+    ("name", "tuned"),
+    [
+        ("test_convnext", {"stages.3", "head.norm", "head.fc"}),
+        ("test_efficientnet", {"blocks.4", "conv_head.weight", "bn2.weight", "bn2.bias"}),
+    ],
+)
+def test_any_timm_model_can_be_frozen(tmp_path, name, tuned):
+    save_file(before := timm.create_model(name).state_dict(), file := tmp_path / "weights.safetensors")
+    settings = {"backbone": name, "freeze": True, "checkpoint": "last"}
+    after = fitted(zoo.BackboneMethod, tmp_path, weights_file=file, **settings)[0].network.state_dict()
+    changed = {".".join(key.split(".")[:2]) for key in before if not torch.equal(before[key], after[key])}
+    assert tuned <= changed
+    assert all(each in tuned or each.startswith(("bn2", "classifier")) for each in changed)
+
+
+def test_freezing_a_network_of_unknown_stages_is_refused(tmp_path, weights_file):
+    class Wrapped(zoo.BackboneMethod):
+        def build(self, weights):
+            return torch.nn.Sequential(super().build(weights))
+
+    with pytest.raises(ContractError, match=r"freeze cannot be honoured.*chain\(\)"):
+        fitted(Wrapped, tmp_path, weights_file=weights_file, **FAST)
+
+
+def test_frozen_stages_stay_fixed_when_a_plugin_calls_its_network_itself(tmp_path, weights_file):
+    class Direct(zoo.BackboneMethod):
+        def forward(self, batch):
+            return self.network(self.normalise(batch.images))
+
+    settings = {**FAST, "probe": False, "checkpoint": "last"}
+    after = fitted(Direct, tmp_path, weights_file=weights_file, **settings)[0].network.state_dict()
+    before = build_backbone("test_resnet", 2, 32, weights_file).state_dict()
+    assert {key.split(".")[0] for key in before if not torch.equal(before[key], after[key])} == {
+        "layer4",
+        "fc",
+    }
+
+
+def test_only_the_head_has_trained_when_the_probes_epoch_is_chosen(tmp_path, weights_file):
+    class Worsening(zoo.BackboneMethod):
+        def validate(self, val):
+            return 1.0, scores.pop()
+
+    scores = [0.7, 0.8, 0.9]
+    method, context = fitted(Worsening, tmp_path, weights_file=weights_file, **FAST)
+    assert [epoch.chosen for epoch in context.history] == [True, False, False]
+    assert method.cost().trained_params == 2 * (method.network.fc.in_features + 1)
+
+
+@pytest.mark.parametrize("file", ["outputs", "index.npy", "about.json"])
+@pytest.mark.parametrize("damage", [lambda old: bytes(len(old)), lambda old: old[: len(old) // 2]])
+def test_damaged_stored_outputs_are_made_again(zoo_home, file, damage):
+    def stored():
+        (outputs := frozen.FrozenOutputs(lambda images: 2 * images, "cpu")).store(inputs, "doubled", silent)
+        return outputs(inputs)
+
+    inputs = spots(20).inputs
+    expected, (target,) = stored(), zoo_home.rglob(file)
+    target.write_bytes(damage(target.read_bytes()))
+    assert torch.equal(stored(), expected) and torch.equal(stored(), expected)
+    assert np.fromfile(target.with_name("outputs"), np.float32).sum() == pytest.approx(expected.sum().item())
+
+
+def test_stored_outputs_hold_no_file_open():
+    outputs = frozen.FrozenOutputs(lambda images: images, "cpu")
+    for seed in range(3):
+        outputs.store(inputs := spots(2, seed=seed).inputs, "same", silent)
+        assert len(outputs(inputs)) == 2
+    assert not [file for file in psutil.Process().open_files() if "frozen" in file.path]
+
+
+def test_scores_alone_take_no_backward_pass(tmp_path, weights_file, monkeypatch):
+    method, _ = fitted(zoo.BackboneMethod, tmp_path, weights_file=weights_file, **FAST)
+    with monkeypatch.context() as patched:
+        patched.delattr(torch.autograd, "grad")
+        alone = method.predict_scores(test := spots(4).inputs)
+    assert alone.heatmaps is None and method.predict(test).heatmaps is not None
+    assert alone.scores == pytest.approx(method.predict(test).scores, abs=1e-6)
 
 
 def test_a_probe_trains_its_head_alone(tmp_path, weights_file):

@@ -123,7 +123,7 @@ def _timm_network(
             "num_classes": outputs + 1 if head is None else len(head),
         }
     try:
-        network = timm.create_model(
+        network: Any = timm.create_model(
             name, pretrained=state is not None, num_classes=outputs, pretrained_cfg_overlay=overlay, **options
         )
     except RuntimeError as error:

@@ -77,7 +77,7 @@ def use_device(device: str) -> None:
         # cuDNN would round float32 to TF32, in the backward pass too.
         # The older switch is set too, or `cudnn.flags()` would raise in a plugin at their disagreement.
         torch.backends.cudnn.allow_tf32 = False
-        torch.backends.cudnn.conv.fp32_precision = "ieee"
+        torch.backends.cudnn.conv.fp32_precision = "ieee"  # type: ignore[attr-defined]
 
 
 @contextmanager

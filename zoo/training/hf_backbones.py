@@ -32,6 +32,8 @@ class Block(nn.Module):
 class Embedding(Block):
     """The first layer. Images are resized to a whole number of patches, so that no edge is lost."""
 
+    num_patches: int
+
     def __init__(self, layer: nn.Module, patch: int | None) -> None:
         super().__init__(layer, interpolate_pos_encoding=True)
         self.patch = patch
@@ -128,7 +130,9 @@ def build_hf_backbone(
     # Models differ in their parts, so the pieces serve only if they give what the whole does.
     try:
         is_vit = patch is not None and expected.ndim == 3
-        staged = TransformerBackbone(model, patch, size) if patch and is_vit else StagedBackbone(model, patch)
+        staged: Any = (
+            TransformerBackbone(model, patch, size) if patch and is_vit else StagedBackbone(model, patch)
+        )
         features = run_stages(staged.body(), noise)
         if _same(features, expected) or (is_vit and _same(staged.norm(features), expected)):
             network = staged
@@ -147,12 +151,12 @@ def _load(description: Path, state: dict[str, Tensor] | None) -> tuple[Any, dict
     import transformers
 
     # transformers would otherwise offer to run a repository's code, and fetch kernels from the hub.
-    no_code = {"trust_remote_code": False, "local_files_only": True}
+    no_code: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
     with _quiet(transformers.logging):
         try:
             config = transformers.AutoConfig.from_pretrained(description, **no_code)
             config = getattr(config, "vision_config", config)
-            kind = transformers.MODEL_MAPPING[type(config)]
+            kind: Any = transformers.MODEL_MAPPING[type(config)]
             processor = transformers.AutoImageProcessor.from_pretrained(description, **no_code)
         except (KeyError, OSError, ValueError) as error:
             raise ContractError(
@@ -164,7 +168,10 @@ def _load(description: Path, state: dict[str, Tensor] | None) -> tuple[Any, dict
             raise ContractError(
                 f"a {config.model_type} model that is quantised or not for images is no backbone"
             )
-        options = {"dtype": torch.float32, "attn_implementation": "sdpa" if kind._supports_sdpa else "eager"}
+        options: dict[str, Any] = {
+            "dtype": torch.float32,
+            "attn_implementation": "sdpa" if kind._supports_sdpa else "eager",
+        }
         if state is None:
             model = transformers.AutoModel.from_config(config, trust_remote_code=False, **options)
         else:

@@ -34,10 +34,9 @@ class Predictor:
                 # The backbone may run again on a second view, whose maps are not the ones to draw.
                 with method.split.exit.register_forward_hook(lambda *_, watch=watch: watch.close()):
                     output = method.output(method.batch(inputs.take(chunk)))
+                maps = method.heatmaps(output)
                 if seen:
                     maps = grad_cam(*seen[-1], method.logits(output), task.lesion_columns, task.multilabel)
-                else:
-                    maps = method.heatmaps(output)
             scores.append(method.scores(output))
             heatmaps.append(None if maps is None else maps.cpu().numpy())
         return Prediction(joined(scores), heatmaps=joined(heatmaps), heatmap_probabilities=layer is None)

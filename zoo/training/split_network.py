@@ -29,7 +29,7 @@ class SplitNetwork:
         self.entry, self.exit = nn.Identity(), nn.Identity()
         """What goes into and comes out of the trained stages passes through these, for hooks to watch."""
         self._normalise, self._device = normalise, device
-        stages = network_stages(network) if frozen else [network]
+        stages: list[Stage] = network_stages(network) if frozen else [network]
         self._frozen: list[Stage] = stages[:frozen]
         self._trained: list[Stage] = [self.entry, *stages[frozen:]] if frozen else stages
         self._stored = FrozenOutputs(self._run_frozen, device)

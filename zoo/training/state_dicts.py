@@ -13,7 +13,7 @@ from zoo.training.weights import weight_files
 
 def read_state(weights: Path) -> dict[str, Tensor]:
     """The tensors of a file or of a folder's shards, also from inside a Lightning, DDP or timm checkpoint."""
-    state = {}
+    state: dict[str, Tensor] = {}
     for file in weight_files(weights):
         try:
             if is_safetensors(file):

@@ -39,6 +39,8 @@ class NetworkSteps(Method):
     """Whether batches carry regions."""
     stage = "training"
     """Names the checkpoint and the learning curve, for methods that train more than once."""
+    network: nn.Module
+    split: SplitNetwork
 
     def __init__(self, settings: Mapping[str, Any], task: Task, device: str = "cpu") -> None:
         super().__init__(settings, task, device)
@@ -215,7 +217,7 @@ class NetworkSteps(Method):
         self.network = network.to(self.device)
         for layer in network.modules():
             if isinstance(layer, nn.Conv2d):  # Asked of the whole network, this raises at a Conv3d.
-                layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+                layer.to(memory_format=torch.channels_last)
         backbone = (
             network["backbone"] if isinstance(network, nn.ModuleDict) and "backbone" in network else network
         )

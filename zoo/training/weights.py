@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
+from typing import Any
 from urllib.parse import urlsplit
 
 from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
@@ -47,9 +48,7 @@ def fetch_weights(source: str) -> Path:
             return _from_url(source)
         hub_id = source.removeprefix(HF).removeprefix(TIMM_HUB)
         if source.startswith(HF):
-            return _kept(
-                source, lambda folder: (_get_description(hub_id, folder), _get_weights(hub_id, folder))
-            )
+            return _kept(source, lambda folder: _get_backbone(hub_id, folder))
         folder = _kept(hub_id, lambda folder: _get_weights(hub_id, folder))
         return files[0] if len(files := weight_files(folder)) == 1 else folder
 
@@ -141,6 +140,11 @@ def _file_name(url: str) -> str:
     return urlsplit(url).path.rpartition("/")[2]
 
 
+def _get_backbone(hub_id: str, folder: Path) -> None:
+    _get_description(hub_id, folder)
+    _get_weights(hub_id, folder)
+
+
 def _get_weights(hub_id: str, folder: Path) -> None:
     if (file := _get_first(hub_id, WEIGHT_FILES, folder)) is None:
         raise BadDownloadError(
@@ -165,9 +169,10 @@ def _get_first(hub_id: str, names: Sequence[str], folder: Path) -> Path | None:
     for name in names:
         if isinstance(cached := try_to_load_from_cache(repository, name, None, revision or None), str):
             return Path(shutil.copyfile(cached, folder / name))
+    options: dict[str, Any] = {"revision": revision} if revision else {}
     for name in names:
         with suppress(errors.RemoteEntryNotFoundError):
-            hf_hub_download(repository, name, local_dir=folder, **{"revision": revision} if revision else {})
+            hf_hub_download(repository, name, local_dir=folder, **options)
             return folder / name
     return None
 
