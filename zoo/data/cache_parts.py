@@ -12,7 +12,7 @@ from pathlib import Path
 from zoo.contract.errors import InputError, suggestion
 from zoo.storage.files import zoo_home
 
-_AND_ITS_DRAFT = r"(\.lock|\.partial)?"
+_AND_ITS_DRAFT = r"(\.lock|\.partial|\.download)?"
 _BY_DIGEST = rf"[0-9a-f]{{16}}{_AND_ITS_DRAFT}"
 _PATTERNS = {
     "pixels": (
