@@ -27,9 +27,11 @@ from .data.pixels import read_image as read_image
 from .data.pixels import read_scan as read_scan
 from .data.reading import FileIndex as FileIndex
 from .data.reading import Table as Table
+from .data.reading import find_table as find_table
 from .data.reading import read_class_folders as read_class_folders
 from .data.reading import read_findings as read_findings
 from .data.reading import read_names as read_names
+from .data.reading import read_rows as read_rows
 from .data.reading import read_table as read_table
 from .data.reading import stack_slices as stack_slices
 from .models.predict import load_model as load_model

@@ -17,6 +17,7 @@ def export(tmp_path):
             root / f"DICOM/{MARKER}{number}/IM0",
             ViewPosition=view,
             PatientSex="F",
+            PatientAge="061Y",
             Manufacturer="Acme",
             **tags,
         )
@@ -36,7 +37,9 @@ def test_an_export_with_clutter_and_a_workbook(export):
     dataset = export()
     assert list(labels(dataset).values()) == ["covid", "normal", "normal"]
     assert each(dataset, "group") == [f"{MARKER}{number}" for number in range(3)]
-    assert dataset.samples[0].columns == {"view": "PA", "modality": "DX", "sex": "F", "manufacturer": "Acme"}
+    columns = dict(dataset.samples[0].columns)
+    assert len({columns.pop("study"), *(sample.columns["study"] for sample in dataset.samples)}) == 3
+    assert columns == {"view": "PA", "modality": "DX", "sex": "F", "manufacturer": "Acme", "age": "61"}
     assert reasons(dataset) == {
         "not an image": 2,
         "a viewer's file": 1,

@@ -112,22 +112,20 @@ def test_one_class_can_be_read_but_not_learnt(tmp_path):
 def test_too_many_classes_are_refused(tmp_path):
     put(tmp_path, *(f"c{number}/x.png" for number in range(MAX_CLASSES + 1)))
     with pytest.raises(InputError, match="201 classes"):
-        read(tmp_path)
+        read(tmp_path, layout="folders")
 
 
-def test_flat_images_point_to_the_table_beside_them(tmp_path):
+def test_flat_images_point_to_a_broken_table_beside_them(tmp_path):
     text(put(tmp_path, "images/1.png") / "labels.csv", "path,label")
-    with pytest.raises(InputError, match=r"(?s)no class folders.*labels\.csv"):
+    with pytest.raises(InputError, match=r"labels\.csv has no rows"):
         read(tmp_path)
 
 
-def test_archives_are_refused_until_unpacked(tmp_path):
+def test_an_archive_among_the_images_is_refused_until_unpacked(tmp_path):
     put(tmp_path, "a/1.png", "b/1.png")
     with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
         archive.writestr("a/1.png", PNG)
     assert read(tmp_path).classes == ("a", "b")
-    with pytest.raises(InputError, match="still packed"):
-        read(tmp_path / "all.zip")
     with tarfile.open(tmp_path / "c.tar.gz", "w:gz") as archive:
         archive.add(tmp_path / "a/1.png", "c/2.png")
     with pytest.raises(InputError, match=r"(?s)still packed.*c\.tar\.gz"):

@@ -85,7 +85,7 @@ def test_each_box_may_name_its_own_finding(manifest):
         (("path,label,split", "1,a,train", "1,a,test"), "different splits"),
         (("path,label,split", "1,a,tran"), "row 2.*'tran' is not train"),
         (("path,label", "1,#N/A"), "spreadsheet's error"),
-        (("path,label", "1,a", "2,b", '3,"a, b"'), r"row 4.*Join them with \|"),
+        (("path,label", "1,a", "2,b", "3,a b"), "row 4.*several labels or one"),
         (("path,label", ",a"), "row 2: there is no path"),
         (("path,grade", "1,a"), "--column label=NAME"),
         (("path,class,diagnosis", "1,a,b"), "several columns"),

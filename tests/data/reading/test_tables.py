@@ -55,7 +55,7 @@ def test_a_formula_that_was_never_calculated_is_not_a_blank(tmp_path):
         ("t.csv", b"path,label\n", "no rows"),
         ("t.csv", b"path,label\n1.png,a,b\n", "row 2: 3 cells under 2"),
         ("t.csv", b'path,label\n1.png,"a\n2.png,b\n', "row 2: a quote is left open"),
-        ("t.csv", "path,label\n1.png,\xe9".encode("cp1252"), "not UTF-8"),
+        ("t.csv", b"path,label\n1.png,\x81\x8d", "not text in UTF-8"),
         ("t.xlsx", b"path,label", "not an xlsx"),
     ],
 )

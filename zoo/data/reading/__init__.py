@@ -1,7 +1,9 @@
 """From a user's folders and tables to a `Dataset`, without decoding a pixel."""
 
+from zoo.data.reading.discovery import shared_origin
 from zoo.data.reading.files.locate import FileIndex
 from zoo.data.reading.folders.classes import read_class_folders
+from zoo.data.reading.manifests.described import find_table, read_rows
 from zoo.data.reading.manifests.labels import read_findings
 from zoo.data.reading.scans import stack_slices
 from zoo.data.reading.sources import read_data
@@ -14,12 +16,15 @@ __all__ = [
     "FileIndex",
     "Table",
     "check_usable",
+    "find_table",
     "limit",
     "read_class_folders",
     "read_data",
     "read_findings",
     "read_names",
+    "read_rows",
     "read_table",
     "read_unlabelled",
+    "shared_origin",
     "stack_slices",
 ]

@@ -7,11 +7,12 @@ from dataclasses import replace
 from zoo.contract.errors import InputError, counted, suggestion
 from zoo.contract.samples import Dataset, Sample, SetAside, Source
 from zoo.data.reading.raw_dataset import changing, noting, setting_aside
-from zoo.data.reading.words import NO_FINDING, class_key, is_no_finding, usual_spellings
+from zoo.data.reading.usable import refuse_too_many
+from zoo.data.reading.words import NO_FINDING, class_key, is_no_finding, is_unfit_for_a_class, usual_spellings
 from zoo.storage.names import digest
 
 
-def shape(dataset: Dataset, source: Source) -> Dataset:
+def shape(dataset: Dataset, source: Source, other_classes: Iterable[str] = ()) -> Dataset:
     """Single-label rows, new names, chosen classes and caps, in that order."""
     if dataset.multilabel:
         dataset = _without_no_finding(dataset)
@@ -19,10 +20,15 @@ def shape(dataset: Dataset, source: Source) -> Dataset:
             dataset = _single_label(dataset)
         elif len(dataset.classes) == 1:
             dataset = _single_label(dataset, negative=f"non-{dataset.classes[0]}")
-    if source.rename:
-        dataset = _rename(
-            dataset, {_class(old, dataset, "rename"): new for old, new in source.rename.items()}
-        )
+    ours, others = set(map(class_key, dataset.classes)), set(map(class_key, other_classes))
+    # A table's label that is renamed to `a|b` was divided when it was read.
+    names = {
+        old: new
+        for old, new in source.rename.items()
+        if class_key(old) in ours or not ("|" in new or class_key(old) in others)
+    }
+    if names:
+        dataset = _rename(dataset, {_class(old, dataset, "rename"): new for old, new in names.items()})
     if source.classes:
         dataset = _choose(dataset, {_class(name, dataset, "classes") for name in source.classes})
     if source.cap is not None:
@@ -30,6 +36,21 @@ def shape(dataset: Dataset, source: Source) -> Dataset:
         dataset = _cap(dataset, {_class(name, dataset, "cap"): cap for name, cap in caps.items()})
     # A class that the user asked for stays, so that `check_usable` refuses it.
     return dataset if source.classes or source.label_columns else _without_empty_classes(dataset)
+
+
+def without_private_names(dataset: Dataset, source: Source) -> Dataset:
+    """Classes are published, so a name like an id or free text is replaced, unless `rename` gave it."""
+    given = {class_key(name) for name in source.rename.values()}
+    unfit = [name for name in dataset.classes if is_unfit_for_a_class(name) and class_key(name) not in given]
+    if not unfit:
+        return dataset
+    refuse_too_many(dataset.classes)
+    note = (
+        f"Not shown, because they look like ids or free text: {counted(len(unfit), 'class name')}. "
+        "--rename OLD=NEW names a class."
+    )
+    names = {name: f"unnamed class {number}" for number, name in enumerate(sorted(unfit), 1)}
+    return noting(_rename(dataset, names), note)
 
 
 def merge(datasets: Sequence[Dataset]) -> Dataset:

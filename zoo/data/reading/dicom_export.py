@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 from zoo.contract.errors import InputError, listing
 from zoo.contract.progress import Progress, silent
 from zoo.contract.samples import Dataset, Sample
-from zoo.data.reading.files.walk import folder_of, kind_of, name_of
+from zoo.data.reading.files.kinds import kind_by_content, kind_by_name
+from zoo.data.reading.files.walk import folder_of, name_of
 from zoo.data.reading.raw_dataset import changing, noting, setting_aside
 from zoo.data.reading.tables import cells
 from zoo.data.reading.words import name_key
+from zoo.storage.names import digest
 
 if TYPE_CHECKING:
     from zoo.data.pixels.dicom_headers import Header
@@ -42,7 +44,7 @@ class Headers:
     def tag(self, sample: Sample, keyword: str) -> str:
         return header.tag(keyword) if (header := self.of(sample)) else ""
 
-    def is_nifti(self, sample: Sample) -> bool:
+    def is_volume(self, sample: Sample) -> bool:
         return bool(self._volumes) and sample.files[0] in self._volumes
 
     def read(self, dataset: Dataset) -> Dataset:
@@ -66,14 +68,12 @@ class Headers:
         return changing(dataset, lambda sample: self._described(sample, patients))
 
     def _look_at(self, paths: list[Path]) -> None:
-        from zoo.data.pixels import sniff
-
         dicom = []
         for path in paths:
-            kind = sniff(path) or kind_of(path)
+            kind = kind_by_content(path) or kind_by_name(path.name)
             if kind == "dicom":
                 dicom.append(path)
-            elif kind == "nifti":
+            elif kind == "volume":
                 self._volumes.add(path)
         if dicom:
             from zoo.data.pixels.dicom_headers import read_header
@@ -87,7 +87,7 @@ class Headers:
         if header is None:
             # A disc's images are DICOM, so its other pictures are logos and previews.
             in_viewer = any(name_key(part).endswith(_VIEWER_FOLDERS) for part in sample.id.split("/")[:-1])
-            on_disc = f"/{sample.id}".startswith(discs) and not self.is_nifti(sample)
+            on_disc = f"/{sample.id}".startswith(discs) and not self.is_volume(sample)
             return "a viewer's file" if in_viewer or on_disc else None
         if header.damaged:
             return "truncated or damaged"
@@ -105,6 +105,10 @@ class Headers:
             "modality": header.modality,
             "sex": header.sex,
             "manufacturer": header.manufacturer,
+            "age": header.age,
+            "study": digest(study)
+            if (study := header.tag("StudyInstanceUID") or header.tag("AccessionNumber"))
+            else "",
         }
         return replace(
             sample,

@@ -6,11 +6,10 @@ from zoo.contract.errors import InputError, counted, suggestion
 from zoo.contract.samples import Dataset, Sample, Source
 from zoo.data.reading.dicom_export import Headers, dicom_keyword
 from zoo.data.reading.raw_dataset import noting, setting_aside
-from zoo.data.reading.words import class_key, name_key, words
+from zoo.data.reading.views import is_frontal, is_lateral
+from zoo.data.reading.words import class_key, name_key
 
 _X_RAY = {"cr", "dx", "dr", "rg", "xr", "cxr", "xray"}
-_LATERAL = {"l", "ll", "rl", "lat", "llat", "rlat", "latl", "latr", "lateral"}
-_FRONTAL = {"ap", "pa", "frontal"}
 
 
 def choose(dataset: Dataset, source: Source, headers: Headers) -> Dataset:
@@ -58,13 +57,13 @@ def _refuse_mixed(dataset: Dataset) -> None:
 
 def _by_view(dataset: Dataset, source: Source) -> Dataset:
     views = {sample.columns.get("view", "") for sample in dataset.samples}
-    lateral = {view for view in views if _is_lateral(view)}
+    lateral = {view for view in views if is_lateral(view)}
     if source.views == "frontal" and "view" not in map(name_key, source.where):
         reason = "a lateral view, which --views all keeps"
         dataset = setting_aside(
             dataset, lambda sample: reason if sample.columns.get("view") in lateral else None
         )
-    known = lateral | {view for view in views if _FRONTAL & set(words(view))}
+    known = lateral | {view for view in views if is_frontal(view)}
 
     def is_unknown(sample: Sample) -> bool:
         modality = sample.columns.get("modality", "")
@@ -77,8 +76,3 @@ def _by_view(dataset: Dataset, source: Source) -> Dataset:
         if unknown
         else dataset
     )
-
-
-def _is_lateral(view: str) -> bool:
-    parts = set(words(view))
-    return bool(parts & _LATERAL) and not parts & {*_FRONTAL, "decubitus"}

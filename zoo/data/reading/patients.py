@@ -1,4 +1,4 @@
-"""Who each sample belongs to: by the user's pattern, a table or header, a sub-folder, or at least a study."""
+"""Who each sample belongs to: by a pattern, a table or header, its path, or at least a study."""
 
 import re
 from collections import Counter
@@ -9,10 +9,24 @@ from zoo.contract.errors import InputError, counted, listing
 from zoo.contract.samples import Dataset
 from zoo.data.reading.dicom_export import Headers
 from zoo.data.reading.files.walk import folder_of, name_of
+from zoo.data.reading.folders.paths import searching
 from zoo.data.reading.raw_dataset import RawDataset, changing, noting
-from zoo.data.reading.words import fold
+from zoo.data.reading.words import fold, names_a_finding
 
 _NAMES_A_PATIENT = re.compile(r"(patient|pat|pt|subject|sub|p)[ _-]?\d+", re.IGNORECASE)
+_WELL_KNOWN = re.compile(
+    r"""(?<![a-z\d])(?:
+        (000\d{5})_\d{3}(?!\d)                      # NIH: 00000001_000.png
+      | (person\d+)_(?:bacteria|virus)_             # Kermany: person1_bacteria_2.jpeg
+      | ((?:bacteria|virus|normal)-\d{5,})-\d{4}    # Kermany's later release: VIRUS-1040655-0001.jpeg
+      | (p\d{8})[/_-]s\d{8}                         # MIMIC: p10000032/s50414267
+      | (sub-[a-z\d]+)[/_]ses-                      # BIDS, as in BIMCV: sub-S03044_ses-E06138
+      | (patient[ _-]?\d+)[/_ -]                    # CheXpert, and many others: patient00001/study1
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_KERMANY_NORMAL = re.compile(r"((?:NORMAL2-)?IM-\d{4})-\d{4}")
+"""Viewers export every patient's files under such names, so they count only beside Kermany's other names."""
 _FEWEST_FOLDERS_IN_A_CLASS = 5
 """With fewer, sub-folders are more likely sources or conditions than patients."""
 
@@ -23,6 +37,7 @@ def settle_patients(dataset: Dataset, pattern: str | None, found: RawDataset, he
     dataset = _respelt(dataset)
     if all(sample.group for sample in dataset.samples):
         return dataset
+    dataset = with_well_known_patients(dataset)
     dataset = _standing_in(dataset, _subfolders(dataset, found), "a folder or table row")
     studies = {
         sample.id: headers.tag(sample, "StudyInstanceUID") for sample in dataset.samples if not sample.group
@@ -34,20 +49,31 @@ def settle_patients(dataset: Dataset, pattern: str | None, found: RawDataset, he
     return dataset
 
 
+def is_a_patient_a_class(dataset: Dataset) -> bool:
+    patients = {(sample.group, sample.labels) for sample in dataset.samples}
+    one_each = len(patients) == len({group for group, _ in patients if group}) == len(dataset.classes) > 2
+    return one_each and not any(map(names_a_finding, dataset.classes))
+
+
+def with_well_known_patients(dataset: Dataset) -> Dataset:
+    unnamed = [sample.id for sample in dataset.samples if not sample.group]
+    matches = {id: match for id in unnamed if (match := _WELL_KNOWN.search(id))}
+    patients = {id: fold(match[match.lastindex or 0]) for id, match in matches.items()}
+    if any(name.startswith("person") for name in patients.values()):
+        patients |= {id: match[1] for id in unnamed if (match := _KERMANY_NORMAL.search(id))}
+    if len(set(patients.values())) < 2:
+        return dataset
+    note = f"The patient is read from {counted(len(patients), 'path')}; --patient-from overrides this."
+    return noting(_assigning(dataset, patients), note)
+
+
 def _assigning(dataset: Dataset, patients: Mapping[str, str]) -> Dataset:
     return changing(dataset, lambda sample: replace(sample, group=patients.get(sample.id) or sample.group))
 
 
 def _from_paths(dataset: Dataset, pattern: str) -> Dataset:
-    """The pattern's first group, or else its whole match, searched in each id."""
-    try:
-        compiled = re.compile(pattern)
-    except re.error as error:
-        raise InputError(f"--patient-from '{pattern}' is not a regular expression: {error}.") from error
     ids = [sample.id for sample in dataset.samples]
-    patients = {
-        id: next(filter(None, match.groups()), match[0]) for id in ids if (match := compiled.search(id))
-    }
+    patients = searching(ids, pattern, "--patient-from")
     if len(ids) > 1 and len(set(patients.values())) < 2:
         raise InputError(
             f"--patient-from '{pattern}' finds {'the same' if patients else 'no'} patient in these paths. "

@@ -16,6 +16,8 @@ class RawDataset:
     """For a file's id, the sub-folder or table key that it shares with others: a scan or a patient."""
     has_a_row_each: bool = False
     """A table labels each of those as one thing."""
+    why_unlabelled: str = ""
+    """For data without classes: the message for a caller that needs them."""
 
 
 def noting(dataset: Dataset, *notes: str) -> Dataset:

@@ -10,7 +10,9 @@ from typing import Literal
 from zoo.contract.errors import InputError, counted, listing
 from zoo.contract.samples import Dataset, Sample, SetAside
 from zoo.data.reading.dicom_export import Headers
-from zoo.data.reading.files.walk import folder_of, name_of, stem_of
+from zoo.data.reading.files.kinds import stem_of
+from zoo.data.reading.files.walk import folder_of, name_of
+from zoo.data.reading.folders.tree import FIGURE, MOST_FIGURES
 from zoo.data.reading.raw_dataset import RawDataset, noting
 from zoo.data.reading.words import fold
 
@@ -30,7 +32,7 @@ def form_scans(found: RawDataset, unit: Unit, headers: Headers) -> Dataset:
         header = headers.of(sample)
         if header and header.is_radiograph:
             radiographs.append(sample)
-        elif headers.is_nifti(sample) or (header and header.frames > 1):
+        elif headers.is_volume(sample) or (header and header.frames > 1):
             volumes.append(sample)
         else:
             (slices if header and header.modality == "CT" else pictures).append(sample)
@@ -48,13 +50,16 @@ def form_scans(found: RawDataset, unit: Unit, headers: Headers) -> Dataset:
         if not (volumes or has_series or _are_slices(pictures, found, dataset.name)):
             return dataset
     loose = [sample for sample in pictures if sample.id not in found.within and sample.id not in found.named]
+    set_aside: list[SetAside] = []
+    if unit is None and len(loose) <= MOST_FIGURES and not any(s.labels or headers.of(s) for s in loose):
+        set_aside = [SetAside(sample.id, FIGURE) for sample in loose]
+        pictures, loose = [sample for sample in pictures if sample not in loose], []
     _refuse(
         "These are single images, and the rest is read as scans. Give each scan's slices a folder, "
         "keep images and scans apart, or give --unit image",
         radiographs + loose + [sample for sample in pictures if unit is None and sample.id in found.named],
     )
     stacks = [[sample] for sample in whole]
-    set_aside: list[SetAside] = []
     for study in studies:
         stacks.append(_series(study, headers, set_aside))
     for folder in _grouped(pictures, lambda sample: folder_of(sample.id)):
@@ -91,7 +96,7 @@ def _usual_pattern(folder: Sequence[Sample]) -> str | None:
     return pattern if "#" in pattern and count > max(1, len(folder) / 2) else None
 
 
-def _says_scan(id: str) -> bool:
+def says_scan(id: str) -> bool:
     """As `ct_scan_7/0.jpg` and `p7/slice_0.png` do, but not `ct/0.jpg`, which may hold many patients."""
     folder, name = fold(id).split("/")[-2:]
     return "slice" in name or bool(_SAYS_SCAN.search(folder) and re.search(r"\d", folder))
@@ -105,8 +110,8 @@ def _are_slices(pictures: Sequence[Sample], found: RawDataset, name: str) -> boo
     if sum(map(len, numbered)) <= len(pictures) / 2:
         return False
     is_long = statistics.median(map(len, numbered)) >= _FEWEST_SLICES_THAT_TELL
-    says_scan = all(_says_scan(folder[0].id) for folder in numbered)
-    if is_long and (says_scan or found.has_a_row_each):
+    are_named_so = all(says_scan(folder[0].id) for folder in numbered)
+    if is_long and (are_named_so or found.has_a_row_each):
         return True
     examples = [f"{folder_of(folder[0].id)} ({counted(len(folder), 'file')})" for folder in numbered]
     raise InputError(

@@ -2,24 +2,21 @@
 
 import gc
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
 from zoo.contract.errors import InputError, listing
 from zoo.contract.progress import Progress, silent
 from zoo.contract.samples import Dataset, LayoutSpec, Source
-from zoo.data.reading.class_mapping import merge, shape
+from zoo.data.reading.advice import command
+from zoo.data.reading.class_mapping import merge, shape, without_private_names
 from zoo.data.reading.dicom_export import Headers
-from zoo.data.reading.discovery import find_layout, manifest_in
-from zoo.data.reading.files.archives import still_packed
-from zoo.data.reading.files.walk import ARCHIVE_SUFFIXES, TABLE_SUFFIXES
 from zoo.data.reading.filters import choose
-from zoo.data.reading.folders.classes import find_class_folders
-from zoo.data.reading.manifests.join import find_joined
-from zoo.data.reading.manifests.manifest import find_manifest
-from zoo.data.reading.patients import settle_patients
-from zoo.data.reading.raw_dataset import RawDataset, noting
+from zoo.data.reading.finding import find_samples
+from zoo.data.reading.folders.paths import UNLABELLED
+from zoo.data.reading.patients import is_a_patient_a_class, settle_patients
+from zoo.data.reading.raw_dataset import changing, noting
 from zoo.data.reading.scans import form_scans
 
 
@@ -36,12 +33,24 @@ def _seldom_collecting() -> Iterator[None]:
 
 @_seldom_collecting()
 def read_data(
-    sources: Sequence[Source], layouts: Sequence[LayoutSpec], progress: Progress = silent
+    sources: Sequence[Source],
+    layouts: Sequence[LayoutSpec],
+    progress: Progress = silent,
+    *,
+    need_labels: bool = True,
+    other_classes: Collection[str] = (),
 ) -> Dataset:
-    """Read, shape and merge. Samples are sorted by id, and no pixel is decoded."""
+    """Read, shape and merge. Samples are sorted by id, and no pixel is decoded.
+
+    Without `need_labels`, a single source in which no labels are found gives a data set with no classes.
+    A source may rename `other_classes`, such as those of external data, without having them.
+    """
     if not sources:
         raise InputError("There is no data. Give a folder or a manifest.")
-    datasets = [_read_source(_located(source), layouts, progress) for source in sources]
+    datasets = [
+        _read_source(_located(source), layouts, progress, need_labels or len(sources) > 1, other_classes)
+        for source in sources
+    ]
     dataset = datasets[0] if len(datasets) == 1 else merge(datasets)
     if twice := [id for id, count in Counter(sample.id for sample in dataset.samples).items() if count > 1]:
         raise InputError(
@@ -64,13 +73,26 @@ def _located(source: Source) -> Source:
     return replace(source, path=path, labels=labels and labels.resolve())
 
 
-def _read_source(source: Source, layouts: Sequence[LayoutSpec], progress: Progress) -> Dataset:
+def _read_source(
+    source: Source,
+    layouts: Sequence[LayoutSpec],
+    progress: Progress,
+    need_labels: bool,
+    other_classes: Collection[str],
+) -> Dataset:
     headers = Headers(source.skip_unreadable, progress)
-    found = _find(source, layouts, headers)
+    found = find_samples(source, layouts, headers)
+    if need_labels and found.why_unlabelled:
+        raise InputError(found.why_unlabelled)
     found = replace(found, dataset=replace(found.dataset, name=source.name or found.dataset.name))
     found = replace(found, dataset=choose(found.dataset, source, headers))
     dataset = found.dataset if found.dataset.scans else form_scans(found, source.unit, headers)
-    dataset = shape(settle_patients(dataset, source.patient_from, found, headers), source)
+    dataset = settle_patients(dataset, source.patient_from, found, headers)
+    if dataset.layout == "folders" and not source.layout and is_a_patient_a_class(dataset):
+        dataset = _without_classes(dataset, source, need_labels)
+    dataset = shape(dataset, source, other_classes)
+    if dataset.layout not in [layout.name for layout in layouts]:
+        dataset = without_private_names(dataset, source)
     reasons = Counter(item.reason for item in dataset.set_aside)
     counts = "; ".join(f"{reason}: {count:,}" for reason, count in sorted(reasons.items()))
     if not dataset.samples:
@@ -78,42 +100,12 @@ def _read_source(source: Source, layouts: Sequence[LayoutSpec], progress: Progre
     return noting(dataset, f"Set aside while reading ({counts}).") if counts else dataset
 
 
-def _find(source: Source, layouts: Sequence[LayoutSpec], headers: Headers) -> RawDataset:
-    path, labels = source.path, source.labels
-    if source.key and not (labels and labels.is_file()):
-        raise InputError("--key says how a table meets the files, so it needs --labels TABLE.")
-    if not path.is_dir():
-        found = _from_file(source)
-    elif labels and labels.is_file():
-        if source.layout:
-            raise InputError("With --layout, --labels is the folder that holds the data set's own tables.")
-        if source.key:
-            return find_joined(path, labels, source, headers)
-        found = find_manifest(labels, path, source)
-    elif not source.layout and (manifest := manifest_in(path)):
-        found = find_manifest(manifest, path, source)
-    elif recognised := find_layout(source, layouts):
-        layout, root = recognised
-        dataset = replace(layout.read(root, source), layout=layout.name)
-        found = RawDataset(dataset, named={sample.id for sample in dataset.samples})
-    elif labels or source.label_columns or source.columns:
+def _without_classes(dataset: Dataset, source: Source, need_labels: bool) -> Dataset:
+    why = "holds one patient, so the folders are not classes"
+    if need_labels:
         raise InputError(
-            f"{path} is no known data set, so the options for tables need one: give a manifest as DATA, or "
-            "--labels TABLE."
+            f"Each folder of {source.path} {why}. Give the labels with --labels TABLE --key COLUMN=FIELD. "
+            f"If they are classes, run\n  {command(source, layout='folders')}"
         )
-    else:
-        found = find_class_folders(path, source)
-    return replace(found, dataset=headers.read(found.dataset))
-
-
-def _from_file(source: Source) -> RawDataset:
-    name = source.path.name.lower()
-    if name.endswith(ARCHIVE_SUFFIXES):
-        raise still_packed([source.path])
-    if not name.endswith(TABLE_SUFFIXES):
-        raise InputError(
-            f"{source.path} is neither a folder nor a manifest. Save a manifest as CSV, TSV or xlsx."
-        )
-    if source.labels or source.layout:
-        raise InputError("With --labels or --layout, DATA is the folder of images, not a manifest.")
-    return find_manifest(source.path, source.path.parent, source)
+    dataset = changing(dataset, lambda sample: replace(sample, labels=frozenset()))
+    return noting(replace(dataset, classes=(), layout=UNLABELLED), f"Each folder {why}.")

@@ -9,6 +9,8 @@ MAX_CLASSES = 200
 
 
 def check_usable(dataset: Dataset) -> None:
+    if not dataset.classes:
+        raise InputError(f"{dataset.name} has no labels. Give class folders, or a table with --labels.")
     refuse_too_many(dataset.classes)
     present = set().union(*(sample.labels for sample in dataset.samples))
     if empty := [name for name in dataset.classes if name not in present]:
@@ -20,13 +22,6 @@ def check_usable(dataset: Dataset) -> None:
         raise InputError(
             f"{dataset.name} has one class only ({', '.join(dataset.classes)}), and at least two are needed. "
             "Give the folder that holds all the class folders, or a table with every label."
-        )
-    patients = {(sample.group, sample.labels) for sample in dataset.samples}
-    one_each = len(patients) == len({group for group, _ in patients if group}) == len(dataset.classes)
-    if dataset.layout == "folders" and one_each:
-        raise InputError(
-            f"Each folder of {dataset.name} holds one patient, so the folders are not classes. "
-            "Give the labels with --labels TABLE --key COLUMN=FIELD."
         )
 
 

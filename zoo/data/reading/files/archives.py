@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from zoo.contract.errors import InputError, listing
-from zoo.data.reading.files.walk import Listing, is_mask_folder, name_of, stem_of
+from zoo.data.reading.files.kinds import is_mask_folder, stem_of
+from zoo.data.reading.files.walk import Listing, name_of
 
 _MEMBERS_TO_LOOK_AT = 50
 

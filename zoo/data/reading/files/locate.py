@@ -2,18 +2,22 @@
 
 import posixpath
 import re
+import stat
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from zoo.contract.errors import InputError, listing
 from zoo.contract.samples import SetAside, Source
 from zoo.data.reading.files.archives import still_packed
-from zoo.data.reading.files.walk import Listing, list_files, name_of, stem_of
-from zoo.data.reading.words import fold
+from zoo.data.reading.files.kinds import stem_of
+from zoo.data.reading.files.walk import Listing, list_files, name_of
+from zoo.data.reading.words import class_key, fold, role_of
 
 SECOND_COPY = "a second copy of the data, nested in the first"
+MISSING = "listed but not on disk"
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 
 
@@ -22,22 +26,39 @@ class FileIndex:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._found: set[str] = set()
+        self._found: dict[str, bool] = {}
+        """Whether each is a folder."""
         self._missing: dict[str, str] = {}
         self._copies: dict[str, None] = {}
+        self._indexes: dict[tuple[bool, int], dict[str, list[str]]] = {}
 
-    def find(self, name: str, *, where: str = "", mask: bool = False) -> tuple[str, Path] | None:
+    def afresh(self) -> Self:
+        """For another table of the same folder, which is not listed again."""
+        fresh = type(self)(self.root)
+        fresh.listing, fresh._indexes = self.listing, self._indexes
+        return fresh
+
+    def find(
+        self, name: str, *, where: str = "", mask: bool = False, hints: Iterable[str] = ()
+    ) -> tuple[str, Path] | None:
         """The id and path of a file or folder. `where` tells the user where the name stood.
 
         The name may have backslashes, another letter case, no extension, or lack its leading folders.
+        Among several that fit, the one whose folders are named in `hints` is taken.
         """
         id = posixpath.normpath(name.replace("\\", "/"))
-        found = self._exactly(id) or self._loosely(id, mask)
-        if found:
-            self._found.add(found[0])
-        else:
+        found = self._exactly(id) or self._loosely(id, mask, hints)
+        if not found:
             self._missing.setdefault(name, where)
         return found
+
+    def has(self, path: str) -> bool:
+        """Whether a file or folder is there under just this path. Nothing is remembered."""
+        return (self.root / path).exists()
+
+    def is_folder(self, id: str) -> bool:
+        """Of an id that `find` gave."""
+        return self._found[id]
 
     def set_aside(self, source: Source) -> tuple[SetAside, ...]:
         """What was looked for and not used. Missing files are refused unless the user lets them go."""
@@ -46,14 +67,14 @@ class FileIndex:
                 f"{len(self._missing):,} of {len(self._missing) + len(self._found):,} listed files are not"
             )
             names = listing([f"{name} ({where})" if where else name for name, where in self._missing.items()])
-            if archives := list(self.listing.archives.values()):
-                mend = str(still_packed(archives))
-            elif self._found:
+            if self._found:
                 mend = "Complete the data, or give --skip-missing to go on without them."
             else:
                 mend = "Put the images there, or give their folder as DATA and the table with --labels."
+            if archives := list(self.listing.archives.values()):
+                mend = str(still_packed(archives))
             raise InputError(f"{count} under {self.root}:{names}\n{mend}")
-        missing = (SetAside(name, "listed but not on disk") for name in self._missing)
+        missing = (SetAside(name, MISSING) for name in self._missing)
         return (*missing, *(SetAside(id, SECOND_COPY) for id in self._copies))
 
     @cached_property
@@ -63,38 +84,60 @@ class FileIndex:
     def _exactly(self, id: str) -> tuple[str, Path] | None:
         path = self.root / id
         try:
-            if id == "." or not path.exists():
-                return None
-        except OSError, ValueError:  # Text that cannot be a path, such as a very long cell.
+            mode = path.stat().st_mode
+        except OSError, ValueError:  # Also text that cannot be a path, such as a very long cell.
+            return None
+        if id == "." or not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
             return None
         if _ABSOLUTE.match(id) and path.is_relative_to(self.root):
             id = path.relative_to(self.root).as_posix()
-        return unicodedata.normalize("NFC", id), path
+        id = unicodedata.normalize("NFC", id)
+        self._found[id] = stat.S_ISDIR(mode)
+        return id, path
 
-    def _loosely(self, id: str, mask: bool) -> tuple[str, Path] | None:
+    def _loosely(self, id: str, mask: bool, hints: Iterable[str]) -> tuple[str, Path] | None:
         wanted = fold(id)
-        index = self._masks if mask else self._images
-        matches = index.get(wanted, [])
+        matches = self._ending_in(wanted, mask)
         if _ABSOLUTE.match(id) or wanted.startswith(f"{fold(self.root.name)}/"):
             # A path written elsewhere has leading folders that are not here: the rest must be a whole id.
-            matches = next(filter(None, (index.get(f"/{end}") for end in _endings(wanted))), matches)
+            wholes = (
+                [own for own in self._ending_in(end, mask) if own.count("/") == end.count("/")]
+                for end in _endings(wanted.lstrip("/"))
+            )
+            matches = next(filter(None, wholes), matches)
         if not matches:
             return None
-        first, *others = sorted(matches, key=lambda own: (len(own), own))
+        first, *others = sorted(_hinted(matches, hints), key=lambda own: (len(own), own))
         files = self.listing.masks if mask else self.listing.images
-        path = files.get(first, self.root / first)
+        path = files.get(first) or self.root / first
         if not all(own.endswith(f"/{first}") and _same_size(files.get(own), path) for own in others):
             raise InputError(f"'{id}' could be any of these. Give its whole path:{listing(sorted(matches))}")
         self._copies.update(dict.fromkeys(others))
+        self._found[first] = first not in files
         return first, path
 
-    @cached_property
-    def _images(self) -> dict[str, list[str]]:
-        return _by_ending([*self.listing.images, *self.listing.folders])
+    def _ending_in(self, ending: str, mask: bool) -> list[str]:
+        """The ids that end so, with or without their extension. Each length of ending has an index."""
+        length = ending.count("/") + 1
+        if (mask, length) not in self._indexes:
+            index = self._indexes[mask, length] = {}
+            for id in self.listing.masks if mask else [*self.listing.images, *self.listing.folders]:
+                end = fold("/".join(id.split("/")[-length:]))
+                for spelling in {end, stem_of(end)}:
+                    index.setdefault(spelling, []).append(id)
+        return self._indexes[mask, length].get(ending, [])
 
-    @cached_property
-    def _masks(self) -> dict[str, list[str]]:
-        return _by_ending(self.listing.masks)
+
+def _hinted(matches: list[str], hints: Iterable[str]) -> list[str]:
+    """`1.png` in a row that says `test` or `covid` is the one in the folder of that name."""
+    if len(matches) == 1:
+        return matches
+    said = {role_of(hint) or class_key(hint) for hint in hints}
+    fits = {
+        id: len(said & {role_of(part) or class_key(part) for part in id.split("/")[:-1]}) for id in matches
+    }
+    best = max(fits.values())
+    return [id for id in matches if fits[id] == best]
 
 
 def _endings(path: str) -> Iterator[str]:
@@ -102,16 +145,6 @@ def _endings(path: str) -> Iterator[str]:
     while path:
         yield path
         path = path.partition("/")[2]
-
-
-def _by_ending(ids: Iterable[str]) -> dict[str, list[str]]:
-    """Each id under every ending of its path, with and without extension. A leading `/` marks the whole."""
-    index: dict[str, list[str]] = {}
-    for id in ids:
-        for spelling in {fold(id), fold(stem_of(id))}:
-            for ending in (f"/{spelling}", *_endings(spelling)):
-                index.setdefault(ending, []).append(id)
-    return index
 
 
 def _same_size(one: Path | None, other: Path) -> bool:

@@ -10,27 +10,34 @@ from zoo.contract.errors import InputError, counted, listing, suggestion
 from zoo.contract.samples import Dataset, Sample, SetAside, Source
 from zoo.data.reading.dicom_export import Headers, dicom_keyword
 from zoo.data.reading.files.archives import refuse_packed
+from zoo.data.reading.files.kinds import stem_of
 from zoo.data.reading.files.locate import FileIndex
-from zoo.data.reading.files.walk import NOT_AN_IMAGE, folder_of, name_of, stem_of
+from zoo.data.reading.files.walk import NOT_AN_IMAGE, folder_of, name_of
 from zoo.data.reading.manifests.annotations import Annotations
-from zoo.data.reading.manifests.columns import open_table
-from zoo.data.reading.manifests.manifest import NO_LABEL, labelled
+from zoo.data.reading.manifests.columns import find_columns, open_table
+from zoo.data.reading.manifests.manifest import NO_LABEL, NO_ROW, labelled
+from zoo.data.reading.manifests.unnamed_labels import refuse_unnamed_labels, with_evident_labels
 from zoo.data.reading.raw_dataset import RawDataset
 from zoo.data.reading.tables import Table, cells
-from zoo.data.reading.tables.workbooks import DIGITS_A_SPREADSHEET_KEEPS
 from zoo.data.reading.words import fold, name_key
 
 STEM, FOLDER = "stem", "folder"
-_NO_ROW = "no row in the label table"
 
 
 def find_joined(root: Path, labels: Path, source: Source, headers: Headers) -> RawDataset:
     column, field = _parse_key(source.key or "")
-    table, columns = open_table(labels, source, key=column)
-    files = FileIndex(root)
+    table, files = open_table(labels, source, key=column), FileIndex(root)
+    columns = with_evident_labels(
+        table, find_columns(table, source, table.header[table.index(column)]), source
+    )
+    refuse_unnamed_labels(table, columns, source)
     annotations = Annotations(table, columns, source, files)
     refuse_packed(files.listing)
-    others = [SetAside(id, NOT_AN_IMAGE) for id in files.listing.others if root / id != labels]
+    others = [
+        SetAside(id, NOT_AN_IMAGE)
+        for id in (*files.listing.others, *files.listing.special)
+        if root / id != labels
+    ]
     each = tuple(Sample(id, (path,)) for id, path in files.listing.images.items())
     images = headers.read(Dataset(root.name, each, (), set_aside=tuple(others)))
 
@@ -54,7 +61,7 @@ def find_joined(root: Path, labels: Path, source: Source, headers: Headers) -> R
     _refuse_ambiguous(((key, offers[id][key]) for id, key in key_of.items()), field)
 
     met = set(key_of.values())
-    described = annotations.describe({key: rows for key, rows in rows_of.items() if key in met})
+    described = annotations.describe({key: rows for key, rows in rows_of.items() if key in met}, {})
     samples, set_aside = [], list(images.set_aside)
     for image in images.samples:
         if row_says := described.get(key_of.get(image.id, "")):
@@ -62,7 +69,7 @@ def find_joined(root: Path, labels: Path, source: Source, headers: Headers) -> R
             merged = {**image.columns, **row_says.columns}
             samples.append(replace(row_says, id=image.id, files=image.files, group=group, columns=merged))
         else:
-            set_aside.append(SetAside(image.id, NO_LABEL if image.id in key_of else _NO_ROW))
+            set_aside.append(SetAside(image.id, NO_LABEL if image.id in key_of else NO_ROW))
     unmet = sorted([*keyless, *(row for key, rows in rows_of.items() if key not in met for row in rows)])
     set_aside += [SetAside(f"row {table.lines[row]}", "a table row that meets no image") for row in unmet]
     if unmet or len(key_of) < len(offers):
@@ -125,9 +132,9 @@ def _refuse_ambiguous(meetings: Iterable[tuple[str, str]], field: str) -> None:
 def _refuse_rounded(table: Table, rows_of: Mapping[str, list[int]], on_disk: set[str]) -> None:
     """A long number that went through a spreadsheet ends in zeros, and may then equal another's."""
     rounded = {
-        f"{Context(DIGITS_A_SPREADSHEET_KEEPS, rounding).create_decimal(key):f}": key
+        f"{Context(cells.DIGITS_A_SPREADSHEET_KEEPS, rounding).create_decimal(key):f}": key
         for key in on_disk
-        if key.isdecimal() and len(key) > DIGITS_A_SPREADSHEET_KEEPS and key not in rows_of
+        if key.isdecimal() and len(key) > cells.DIGITS_A_SPREADSHEET_KEEPS and key not in rows_of
         for rounding in (ROUND_DOWN, ROUND_HALF_UP)
     }
     for key, rows in rows_of.items():
@@ -136,13 +143,8 @@ def _refuse_rounded(table: Table, rows_of: Mapping[str, list[int]], on_disk: set
 
 
 def _as_on_disk(rows_of: Mapping[str, list[int]], on_disk: set[str]) -> dict[str, list[int]]:
-    """Spreadsheets turn `001234` into `1234` or `1,234`. Undo that where only one key can be meant."""
-    padded = defaultdict(list)
-    for key in filter(str.isdecimal, on_disk):
-        padded[key.lstrip("0")].append(key)
+    meant = cells.as_on_disk(rows_of.keys(), on_disk)
     restored: dict[str, list[int]] = defaultdict(list)
     for key, rows in rows_of.items():
-        digits = cells.ungrouped(key)
-        meant = padded.get(digits.lstrip("0"), []) if digits.isdecimal() else []
-        restored[meant[0] if len(meant) == 1 and meant[0] not in rows_of else key] += rows
+        restored[meant.get(key, key)] += rows
     return dict(restored)

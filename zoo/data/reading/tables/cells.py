@@ -2,10 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterable, Set
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Set
 from decimal import Decimal
 
 from zoo.data.reading.words import fold
+
+DIGITS_A_SPREADSHEET_KEEPS = 15
 
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)[.,]0")
 _EXPONENT = re.compile(r"\d([.,]\d+e[+-]?|e\+)\d{1,2}", re.IGNORECASE)
@@ -14,6 +17,10 @@ _THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]([.,])\d{3}")
 _SHOWN_IN_FULL = 10**11
 """Spreadsheets write smaller numbers with all their digits."""
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|#+)")
+_AGE = re.compile(r"(\d{1,3}(?:[.,]\d+)?)\s*(?:([ymwd])[a-z]*)?")
+_IN_A_YEAR = {None: 1, "y": 1, "m": 12, "w": 52, "d": 365}
+_OLDEST = 120
+_NUMBERED_NAME = re.compile(r"[a-z]?0*(\d+)")
 _MISSING = {"na", "n/a", "<na>", "nan", "null"}
 _NO_VALUE = {*_MISSING, "", "-", "?", "none"}
 _NO_ID = {*_NO_VALUE, "unknown", "anon", "anonymous", "anonymized", "anonymised", "removed"}
@@ -58,6 +65,27 @@ def ungrouped(id: str) -> str:
     return re.sub(r"\D", "", id) if _GROUPED.fullmatch(id) else id
 
 
+def as_on_disk(ids: Collection[str], on_disk: Iterable[str]) -> dict[str, str]:
+    """The names that numeric ids stand for, where only one can be meant.
+
+    Spreadsheets turn `001234` into `1234` or `1,234`, and a folder of study 1234 is often `s1234`.
+    """
+    named = defaultdict(list)
+    for name in on_disk:
+        if numbered := _NUMBERED_NAME.fullmatch(name):
+            named[numbered[1]].append(name)
+    meant = {id: named.get(ungrouped(id).lstrip("0") or "0", []) for id in ids if id}
+    return {id: names[0] for id, names in meant.items() if len(names) == 1 and names[0] not in ids}
+
+
+def years(cell: str) -> str:
+    """An age such as `58`, `058Y` or `6 months` in years. Other text, such as a band, stays as it is."""
+    if not (age := _AGE.fullmatch(fold(cell))):
+        return "" if is_blank(cell) else cell
+    value = float(age[1].replace(",", ".")) / _IN_A_YEAR[age[2]]
+    return f"{round(value, 2):g}" if value <= _OLDEST else ""
+
+
 def is_missing(cell: str) -> bool:
     """How R, pandas and databases write that a value is not known."""
     return fold(cell) in _MISSING
@@ -78,6 +106,14 @@ def tick(cell: str) -> int | None:
         return {1.0: 1, 0.0: 0, -1.0: -1}[float(text.replace(",", "."))]
     except ValueError, KeyError:
         raise ValueError(f"'{cell}' is not 1, 0, -1 (uncertain), yes, no or blank.") from None
+
+
+def are_ticks(column: Iterable[str]) -> bool:
+    """Whether a column could mark a finding."""
+    try:
+        return bool({tick(cell) for cell in set(column)} - {None})
+    except ValueError:
+        return False
 
 
 def decimal_marks(column: Iterable[str]) -> set[str]:

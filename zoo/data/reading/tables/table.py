@@ -1,25 +1,13 @@
-"""CSV, TSV and xlsx files as people save them. Every cell stays text, so that the id `0012` is not 12."""
+"""Rows of text under column names, and the edits that make one table of several."""
 
-import csv
-import io
 import itertools
-import re
-import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Self
 
-from zoo.contract.errors import InputError, suggestion
-from zoo.data.reading.tables.workbooks import read_sheets
+from zoo.contract.errors import InputError, counted, suggestion
 from zoo.data.reading.words import name_key
-
-_ROWS_ABOVE_HEADER = 50
-_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\u200b\u200e\u200f\ufeff]")
-
-Value = TypeVar("Value")
-_Line = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
@@ -29,7 +17,11 @@ class Table:
     rows: Sequence[Sequence[str]]
     """Each is as long as the header."""
     lines: Sequence[int]
-    """Each row's number in the file, for messages."""
+    """Each row's number in its file, for messages."""
+    notes: tuple[str, ...] = ()
+    """Public sentences on what was left out or assumed."""
+    origins: Sequence[Path] = ()
+    """Each row's file, where several were stacked."""
 
     def has(self, name: str) -> bool:
         return name_key(name) in map(name_key, self.header)
@@ -55,7 +47,7 @@ class Table:
     def lookup(self, key: str, value: str) -> dict[str, str]:
         return dict(zip(self.column(key), self.column(value), strict=True))
 
-    def parse(self, name: str, parse: Callable[[str], Value]) -> list[Value]:
+    def parse[Value](self, name: str, parse: Callable[[str], Value]) -> list[Value]:
         """Parse each different cell of a column once. A ValueError becomes a message that names the row."""
         column = self.column(name)
         parsed = {}
@@ -66,100 +58,63 @@ class Table:
                 raise self.fault(column.index(cell), f"in column '{name}', {error}") from None
         return [parsed[cell] for cell in column]
 
+    def origin(self, row: int) -> Path:
+        return self.origins[row] if self.origins else self.path
+
     def fault(self, row: int, problem: str) -> InputError:
-        return InputError(f"{self.path}, row {self.lines[row]}: {problem}")
+        return InputError(f"{self.origin(row)}, row {self.lines[row]}: {problem}")
 
+    def having(self, columns: Mapping[str, Iterable[str]]) -> Self:
+        """The same rows with only these columns."""
+        return replace(self, header=tuple(columns), rows=list(zip(*columns.values(), strict=True)))
 
-def read_table(path: Path, expected: Iterable[str]) -> Table:
-    """Read a table. The `expected` column names tell its separator, its sheet and its header row."""
-    keys = set(map(name_key, expected))
-    is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
-    with _opening(path):
-        lines = _best_sheet(path, keys) if is_workbook else _text_lines(path, keys)
-    lines = [(number, cells) for number, raw in lines if any(cells := [_clean(cell) for cell in raw])]
-    if not lines:
-        raise InputError(f"{path} is empty.")
-    start = _best_header(lines, keys)[1]
-    header, body = lines[start][1], lines[start + 1 :]
-    # Tables that were joined end to end repeat their header.
-    body = [(number, cells) for number, cells in body if cells != header]
-    if body and name_key(next(filter(None, body[-1][1]))) in ("total", "totals", "grandtotal", "sum"):
-        body.pop()
-    if not body:
-        raise InputError(f"{path} has no rows below its header.")
-    width = len(header)
-    for number, cells in body:
-        if len(cells) != width:
-            if any(cells[width:]):
-                raise InputError(
-                    f"{path}, row {number}: {len(cells)} cells under {width} column names. "
-                    "Put quotes around cells that hold the separator."
-                )
-            cells[:] = cells[:width] + [""] * (width - len(cells))
-    return Table(path, tuple(header), [cells for _, cells in body], [number for number, _ in body])
+    def adding(self, **columns: str | Iterable[str]) -> Self:
+        """With these columns, in place of any of the same names. One text fills a whole column."""
+        replaced = set(map(name_key, columns))
+        kept = [at for at, name in enumerate(self.header) if name_key(name) not in replaced]
+        old = [[row[at] for row in self.rows] for at in kept]
+        new = [[cells] * len(self.rows) if isinstance(cells, str) else cells for cells in columns.values()]
+        header = (*(self.header[at] for at in kept), *columns)
+        return replace(self, header=header, rows=list(zip(*old, *new, strict=True)))
 
-
-def read_names(path: Path) -> list[str]:
-    """A list with one name a line, as data sets give their splits."""
-    with _opening(path):
-        return list(filter(None, map(_clean, path.read_text(encoding="utf-8-sig").splitlines())))
-
-
-@contextmanager
-def _opening(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as xlsx.") from error
-    except OSError as error:
-        raise InputError(f"Cannot read the table {path}: {error.strerror or error}.") from error
-
-
-def _clean(cell: str) -> str:
-    if not (cell.isascii() and cell.isprintable()):
-        cell = re.sub(r"[\t\r\n]+", " ", unicodedata.normalize("NFC", _INVISIBLE.sub("", cell)))
-    return cell.strip()
-
-
-def _best_header(lines: Iterable[_Line], keys: set[str]) -> tuple[tuple[int, int], int]:
-    """How well the likeliest header row fits, and where it is. With no known name, the fullest row wins."""
-    best, where = (0, 0), 0
-    for at, (_, cells) in enumerate(itertools.islice(lines, _ROWS_ABOVE_HEADER)):
-        fit = (len(keys & set(map(name_key, cells))), sum(map(bool, cells)))
-        if fit[0] > best[0] or (fit[0] == best[0] and fit[1] > best[1] and best[1] <= 1):
-            best, where = fit, at
-    return best, where
-
-
-def _text_lines(path: Path, keys: set[str]) -> list[_Line]:
-    text = path.read_text(encoding="utf-8-sig")
-
-    def parse(separator: str) -> Iterator[_Line]:
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        number = 1
-        try:
-            for cells in reader:
-                yield number, cells
-                number = reader.line_num + 1
-        except csv.Error as error:
-            raise InputError(f"{path}, row {number}: {error}. Is a quote left open?") from error
-
-    separator = max(",;\t", key=lambda separator: _best_header(parse(separator), keys)[0])
-    lines = list(parse(separator))
-    if text.count('"') % 2:
-        for number, cells in lines:
-            if any("\n" in cell for cell in cells):
-                raise InputError(f"{path}, row {number}: a quote is left open, and swallows the next rows.")
-    return lines
-
-
-def _best_sheet(path: Path, keys: set[str]) -> list[_Line]:
-    sheets = {title: list(enumerate(rows, 1)) for title, rows in read_sheets(path).items()}
-    fits = {title: _best_header(lines, keys)[0][0] for title, lines in sheets.items()}
-    best = [title for title, fit in fits.items() if fit == max(fits.values())]
-    if len(best) > 1 and fits[best[0]]:
-        raise InputError(
-            f"{path} has several sheets that could be the table: {', '.join(best)}. "
-            "Join them in one sheet, or save the right one by itself."
+    def keeping(self, wanted: Sequence[object]) -> Self:
+        """Only the rows for which `wanted` is true."""
+        return replace(
+            self,
+            rows=list(itertools.compress(self.rows, wanted)),
+            lines=list(itertools.compress(self.lines, wanted)),
+            origins=list(itertools.compress(self.origins, wanted)),
         )
-    return sheets[best[0]] if best else []
+
+    def joining(self, other: Self, on: str) -> Self:
+        """With the further columns of `other`. Rows that have no partner there are left out, with a note."""
+        added = [name for name in other.header if name and not self.has(name)]
+        partners = dict(zip(other.column(on), other.select(*added), strict=True))
+        met = self.keeping([key in partners for key in self.column(on)])
+        rows = [(*row, *partners[key]) for row, key in zip(met.rows, met.column(on), strict=True)]
+        notes = [*self.notes, *other.notes]
+        if lost := len(self.rows) - len(rows):
+            notes.append(
+                f"Left out, because another of the data's tables lacks them: {counted(lost, 'row')}."
+            )
+        return replace(met, header=(*self.header, *added), rows=rows, notes=tuple(notes))
+
+    @classmethod
+    def stacked(cls, tables: Sequence[Self]) -> Self:
+        """One below the other. A column that a table lacks is blank in its rows."""
+        if len(tables) == 1:
+            return tables[0]
+        names = {name_key(name): name for table in reversed(tables) for name in table.header if name}
+        rows: list[Sequence[str]] = []
+        for table in tables:
+            blank = [""] * len(table.rows)
+            columns = (table.column(name) if table.has(name) else blank for name in names.values())
+            rows += zip(*columns, strict=True)
+        return cls(
+            tables[0].path,
+            tuple(names.values()),
+            rows,
+            [line for table in tables for line in table.lines],
+            tuple(dict.fromkeys(note for table in tables for note in table.notes)),
+            [table.origin(row) for table in tables for row in range(len(table.rows))],
+        )
