@@ -26,4 +26,4 @@ def read(root: Path, source: zoo.Source) -> zoo.Dataset:
     return replace(dataset, name="covid-xray-5k", samples=samples, credit=CREDIT)
 
 
-LAYOUT = zoo.LayoutSpec("covid-xray-5k", detect, read, "COVID-Xray-5k")
+LAYOUT = zoo.LayoutSpec("covid-xray-5k", detect, read, "COVID-Xray-5k", draws_on=("chexpert", "cohen"))

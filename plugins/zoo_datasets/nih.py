@@ -1,13 +1,15 @@
 """NIH ChestX-ray14: multi-label, with boxes on a few images and lists for the official split."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import zoo
 
 CREDIT = "NIH ChestX-ray14: Wang et al., CVPR 2017, NIH Clinical Center; labels text-mined by them."
-ENTRIES = ("Data_Entry_2017_v2020.csv", "Data_Entry_2017.csv")
-COLUMNS = ("Image Index", "Finding Labels", "Patient ID", "View Position", "Patient Gender")
+ENTRIES = "Data_Entry_2017*"
+COLUMNS = {"label": "Finding Labels", "patient": "Patient ID", "view": "View Position"}
+OPTIONAL = {"Patient Gender": "sex", "Patient Sex": "sex", "Patient Age": "age"}
 BOX_COLUMNS = ("Bbox [x", "y", "w", "h]")
 """The header `Bbox [x,y,w,h]` falls apart at its commas."""
 FRAME = (1024, 1024)
@@ -15,41 +17,41 @@ FRAME = (1024, 1024)
 
 
 def detect(root: Path) -> bool:
-    return any((root / name).is_file() for name in ENTRIES)
+    return bool(zoo.find_table(root, ENTRIES))
 
 
 def read(root: Path, source: zoo.Source) -> zoo.Dataset:
     tables = source.labels or root
-    entries = next((tables / name for name in ENTRIES if (tables / name).is_file()), tables / ENTRIES[0])
-    table = zoo.read_table(entries, COLUMNS)
-    findings = table.parse("Finding Labels", lambda cell: frozenset(cell.split("|")) - {"No Finding"})
-    boxes = _boxes(tables / "BBox_List_2017.csv")
-    tested = _tested(tables, table.column("Image Index"))
+    table = zoo.read_table(
+        zoo.find_table(tables, ENTRIES) or tables / "Data_Entry_2017.csv", COLUMNS.values()
+    )
+    names = table.column("Image Index")
+    tested = _tested(tables, names)
+    dataset = zoo.read_rows(
+        table,
+        root,
+        source,
+        (),
+        path=[name.removesuffix(".png") for name in names],  # Resized copies may be JPEG.
+        split="" if tested is None else ["test" if name in tested else "train" for name in names],
+        **COLUMNS,
+        **{ours: own for own, ours in OPTIONAL.items() if table.has(own)},
+    )
+    boxes = _boxes(zoo.find_table(tables, "BBox_List_2017*"))
 
-    files = zoo.FileIndex(root)
-    samples = []
-    for (name, _, patient, view, sex), labels in zip(table.select(*COLUMNS), findings, strict=True):
-        if found := files.find(name.removesuffix(".png")):  # Resized copies may be JPEG.
-            # Most findings were never boxed: only a clear image is known to have no region.
-            is_annotated = name in boxes or (boxes and not labels)
-            samples.append(
-                zoo.Sample(
-                    found[0],
-                    (found[1],),
-                    labels,
-                    group=patient,
-                    split=None if tested is None else "test" if name in tested else "train",
-                    regions=zoo.Regions(tuple(boxes.get(name, ())), frame=FRAME) if is_annotated else None,
-                    columns={"view": view, "sex": sex},
-                )
-            )
-    classes = tuple(frozenset().union(*findings))
-    return zoo.Dataset("nih", tuple(samples), classes, True, credit=CREDIT, set_aside=files.set_aside(source))
+    def boxed(sample: zoo.Sample) -> zoo.Sample:
+        """Most findings were never boxed: only a clear image is known to have no region."""
+        own = boxes.get(f"{sample.files[0].stem}.png", ())
+        is_annotated = own or sample.labels <= {"No Finding"}
+        return replace(sample, regions=zoo.Regions(tuple(own), frame=FRAME)) if is_annotated else sample
+
+    samples = tuple(map(boxed, dataset.samples)) if boxes else dataset.samples
+    return replace(dataset, name="nih", samples=samples, multilabel=True, credit=CREDIT)
 
 
-def _boxes(path: Path) -> dict[str, list[zoo.Box]]:
+def _boxes(path: Path | None) -> dict[str, list[zoo.Box]]:
     boxes = defaultdict(list)
-    if path.is_file():
+    if path:
         table = zoo.read_table(path, ["Image Index"])
         sides = [table.parse(name, float) for name in BOX_COLUMNS]
         for name, x, y, width, height in zip(table.column("Image Index"), *sides, strict=True):

@@ -26,7 +26,18 @@ def read(root: Path, source: zoo.Source) -> zoo.Dataset:
     notes = [f"The download lacks images that its tables list: {', '.join(short)}."] if short else []
     if notes and not source.skip_missing:
         raise zoo.InputError(f"{root}: {notes[0]} Complete it, or give --skip-missing to go on without them.")
-    return replace(dataset, name="radiography", credit=CREDIT, notes=(*dataset.notes, *notes))
+    samples = tuple(map(_with_lungs, dataset.samples))
+    return replace(
+        dataset, name="radiography", samples=samples, credit=CREDIT, notes=(*dataset.notes, *notes)
+    )
 
 
-LAYOUT = zoo.LayoutSpec("radiography", detect, read, "The COVID-19 Radiography Database")
+def _with_lungs(sample: zoo.Sample) -> zoo.Sample:
+    image = sample.files[0]
+    mask = image.parent.with_name("masks") / image.name
+    return replace(sample, lungs=mask) if image.parent.name == "images" and mask.is_file() else sample
+
+
+LAYOUT = zoo.LayoutSpec(
+    "radiography", detect, read, "The COVID-19 Radiography Database", draws_on=("cohen", "rsna")
+)

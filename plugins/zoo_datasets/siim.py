@@ -57,7 +57,14 @@ def read(root: Path, source: zoo.Source) -> zoo.Dataset:
                     "Without patients.csv, studies stand in for patients, who may then cross the split."
                 )
             samples.append(
-                zoo.Sample(id, (path,), frozenset([labels[study]]), group=patient, regions=regions)
+                zoo.Sample(
+                    id,
+                    (path,),
+                    frozenset([labels[study]]),
+                    group=patient,
+                    regions=regions,
+                    columns={"study": study},
+                )
             )
     set_aside += files.set_aside(source)
     return zoo.Dataset(

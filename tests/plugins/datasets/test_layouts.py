@@ -11,7 +11,7 @@ def test_registering_imports_nothing_heavy():
     script = (
         "import sys, zoo_datasets as d; print(len(d.zoo_layouts()), {'numpy', 'pandas'} & {*sys.modules})"
     )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "10 set()"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "19 set()"
 
 
 def siim_tables(folder):
@@ -122,7 +122,7 @@ def test_covid_qu_ex(tmp_path):
     with pytest.raises(InputError, match="1 of 4 listed files"):
         read(put(tmp_path, "a/b/Train/Normal/lung masks/2.png"))
     with pytest.raises(InputError, match="images elsewhere"):
-        read(put(tmp_path, "mine/x.png"))
+        read(put(tmp_path, *(f"mine/{number}.png" for number in range(11))))
 
 
 def test_covid_ct(tmp_path):
