@@ -134,7 +134,8 @@ def test_another_models_weights_are_refused(tmp_path):
         build_backbone(f"hf:{tmp_path / 'vit'}", 2, 32, tmp_path / "resnet/model.safetensors")
 
 
-def test_timms_own_repositories_need_no_description():
+def test_a_bare_hub_id_is_for_transformers_unless_it_is_timms_own():
+    assert backbone_weights("facebook/dinov2-small") == "hf:facebook/dinov2-small"
     assert backbone_weights("hf-hub:timm/resnet18.a1_in1k") == "timm/resnet18.a1_in1k"
 
 

@@ -254,7 +254,6 @@ def test_a_finished_models_head_is_never_refitted_in_silence(tmp_path):
     ("name", "words"),
     [
         ("resnet_18", "'resnet18'"),
-        ("facebook/dinov2-small", "hf:facebook/dinov2-small"),
         ("qqqq", "no model"),
     ],
 )

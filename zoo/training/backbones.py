@@ -22,9 +22,9 @@ _TORCHVISION = "torchvision/"
 
 def backbone_weights(name: str) -> str | None:
     """What `fetch_weights` needs for the weights that the name stands for."""
-    name = _plain_name(name)
+    name = _full_name(name)
     if name.startswith(HF) and not find_spec("transformers"):
-        raise InputError(f"{name} needs transformers: pip install transformers")
+        raise InputError(f"{name} needs transformers: pip install transformers, or '.[hf]' in a checkout")
     if name.startswith((HF, TIMM_HUB)):
         return HF + name.partition(":")[2]
     if name.startswith(_TORCHVISION):
@@ -32,8 +32,6 @@ def backbone_weights(name: str) -> str | None:
         if (architecture := name.removeprefix(_TORCHVISION)) not in known:
             raise InputError(f"torchvision has no model '{architecture}'.{_near(architecture, known)}")
         return torchvision.models.get_model_weights(architecture)["DEFAULT"].url
-    if "/" in name:
-        raise InputError(f"timm has no model '{name}'. Write hf:{name}, or hf-hub:{name} if it is for timm.")
     if not timm.is_model(name):
         raise InputError(f"timm has no model '{name}'.{_near(name, timm.list_models())}")
     try:
@@ -47,7 +45,7 @@ def backbone_weights(name: str) -> str | None:
 
 def backbone_description(name: str, weights: Path | None) -> Path | None:
     """The folder with the configuration files of a backbone that only its repository describes."""
-    if not _plain_name(name).startswith((HF, TIMM_HUB)):
+    if not _full_name(name).startswith((HF, TIMM_HUB)):
         return None
     has_own = weights is not None and any(weights.glob("*config.json"))
     return weights if has_own else fetch_description(name.partition(":")[2])
@@ -67,7 +65,7 @@ def build_backbone(
     `source` is where the weights came from: other timm weights bring their own normalisation.
     The network's `has_loaded_head` says whether the head came from the file too.
     """
-    name, state = _plain_name(name), None if weights is None else read_state(weights)
+    name, state = _full_name(name), None if weights is None else read_state(weights)
     description = description or backbone_description(name, weights)
     network: Any
     if description and name.startswith(HF):
@@ -84,10 +82,13 @@ def build_backbone(
     return network
 
 
-def _plain_name(name: str) -> str:
-    """timm knows its own repositories' networks without asking the hub."""
-    short = name.removeprefix(f"{TIMM_HUB}timm/")
-    return short if short in timm.list_pretrained(short.partition(".")[0]) else name
+def _full_name(name: str) -> str:
+    """timm knows its own repositories' networks. Any other bare hub id or path is for transformers."""
+    short = name.removeprefix(TIMM_HUB).removeprefix("timm/")
+    if short != name and short in timm.list_pretrained(short.partition(".")[0]):
+        return short
+    is_bare = re.search(r"[/\\]", name) and not name.startswith((HF, TIMM_HUB, _TORCHVISION))
+    return HF + name if is_bare else name
 
 
 def _near(name: str, known: Iterable[str]) -> str:
@@ -108,8 +109,8 @@ def _timm_network(
     if description:
         name, overlay, config = _described(description)
     else:
-        tagged = _plain_name(TIMM_HUB + source.removeprefix(TIMM_HUB).partition("@")[0])
-        name = tagged if tagged.startswith(f"{name.partition('.')[0]}.") else name
+        tagged = _full_name(source.partition("@")[0])
+        name = tagged if tagged in timm.list_pretrained(name.partition(".")[0]) else name
         config = _timm_config(name)
     if config.get("fixed_input_size"):
         options["img_size"] = size

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
@@ -65,7 +64,7 @@ class NetworkMethod(NetworkSteps):
 
     def predict(self, inputs: Inputs) -> Prediction:
         warn_of_other_categories(self._columns, inputs.metadata)
-        self._predictor = self._predictor or Predictor(self, inputs.take(np.arange(1)))
+        self._predictor = self._predictor or Predictor(self)
         return self._predictor(inputs, self._progress, self._with_grad_cam)
 
     def predict_scores(self, inputs: Inputs) -> Prediction:

@@ -1,8 +1,8 @@
 """Scores and heat maps from a trained network, in float32."""
 
 from contextlib import ExitStack
-from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -16,13 +16,17 @@ from zoo.training.steps import EVALUATION_BATCH, NetworkSteps, joined
 class Predictor:
     """Made once for a trained network, because finding Grad-CAM's layer takes a few passes."""
 
-    def __init__(self, method: NetworkSteps, example: Inputs) -> None:
-        self._method, self._example = method, example
+    def __init__(self, method: NetworkSteps) -> None:
+        self._method = method
+        self._has_searched = False
+        self._layer: nn.Module | None = None
         method.split_at(method.split.frozen)
 
     def __call__(self, inputs: Inputs, progress: Progress, with_grad_cam: bool) -> Prediction:
         method, task = self._method, self._method.task
-        layer = self._grad_cam_layer if with_grad_cam else None
+        if with_grad_cam and not self._has_searched:
+            self._layer, self._has_searched = self._find_layer(inputs.take(np.arange(1))), True
+        layer = self._layer if with_grad_cam else None
         method.split.store(inputs, progress)
         scores, heatmaps = [], []
         for chunk in chunks(len(inputs), EVALUATION_BATCH):
@@ -41,13 +45,12 @@ class Predictor:
             heatmaps.append(None if maps is None else maps.cpu().numpy())
         return Prediction(joined(scores), heatmaps=joined(heatmaps), heatmap_probabilities=layer is None)
 
-    @cached_property
-    def _grad_cam_layer(self) -> nn.Module | None:
+    def _find_layer(self, example: Inputs) -> nn.Module | None:
         """`None` if the network draws its own maps, or has no feature map."""
         method = self._method
 
         def output() -> object:
-            return method.output(method.batch(self._example))
+            return method.output(method.batch(example))
 
         if method.heatmaps(output()) is not None:
             return None

@@ -11,10 +11,10 @@ import zoo
 
 
 class Logistic(zoo.Method):
-    defaults: ClassVar = {"size": 16, "c": 1.0}
+    defaults: ClassVar = {"size": 16, "alpha": 1.0}
 
     def fit(self, train: zoo.Examples, val: zoo.Examples, context: zoo.Context) -> None:
-        model = LogisticRegression(C=self.settings["c"], max_iter=1000)
+        model = LogisticRegression(alpha=self.settings["alpha"], max_iter=1000)
         model.fit(pixels(train.inputs), train.labels.argmax(axis=1))
         # A row for every class: scikit-learn leaves out those it never saw, and the first of two.
         self.weight = np.zeros((len(self.task.classes), model.n_features_in_))
