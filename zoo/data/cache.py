@@ -26,7 +26,6 @@ from zoo.contract.examples import Inputs
 from zoo.contract.progress import Progress, silent
 from zoo.contract.regions import MASK_SIZE, RegionSet
 from zoo.contract.samples import Regions, Sample, SetAside
-from zoo.data.pixels.checked_folder import build_checked
 from zoo.data.pixels.decode import decode_missing, fingerprint_files
 from zoo.data.pixels.geometry import Turn
 from zoo.data.pixels.limits import Unreadable
@@ -36,6 +35,7 @@ from zoo.data.pixels.reading import count_slices
 from zoo.data.pixels.region_checks import check_masks, unit_boxes
 from zoo.data.pixels.resized import resize_image, resize_mask
 from zoo.data.pixels.windows import Window, parse_window
+from zoo.storage.checked_folder import build_checked
 from zoo.storage.files import private_cache, zoo_home
 from zoo.storage.names import digest
 

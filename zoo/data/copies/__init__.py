@@ -13,7 +13,7 @@ from zoo.data.cache import AUDIT_SIZE, VERSION, CachedPixels
 from zoo.data.copies.names import originals_by_name
 from zoo.data.copies.search import near_copies
 from zoo.data.grouping import equal_pairs, join
-from zoo.data.pixels.checked_folder import build_checked
+from zoo.storage.checked_folder import build_checked
 from zoo.storage.files import private_cache
 from zoo.storage.names import digest
 
