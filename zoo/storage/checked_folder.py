@@ -20,14 +20,14 @@ def build_checked(folder: Path, build: Callable[[Path], object]) -> Path:
         build(draft)
         (draft / _CHECKSUM).write_bytes(_checksum(draft))
 
-    if folder.is_dir() and not _is_intact(folder):
+    if folder.is_dir() and not is_intact(folder):
         with FileLock(folder.with_name(f"{folder.name}.lock")):
-            if folder.is_dir() and not _is_intact(folder):  # another process may have mended it
+            if folder.is_dir() and not is_intact(folder):  # another process may have mended it
                 shutil.rmtree(folder)
     return build_once(folder, build_and_seal)
 
 
-def _is_intact(folder: Path) -> bool:
+def is_intact(folder: Path) -> bool:
     try:
         return (folder / _CHECKSUM).read_bytes() == _checksum(folder)
     except FileNotFoundError:
