@@ -1,4 +1,4 @@
-"""The classic networks, as MVC's paper compares them, and any timm model."""
+"""The classic networks, as MVC's paper compares them, and any timm or transformers model."""
 
 import zoo
 
@@ -22,6 +22,8 @@ OWN_PAPER: dict[str, zoo.Settings] = {
 FAST: zoo.Settings = {"probe": True, "freeze": True, "augment": "none", "epochs": 2, "warmup": 0.2}
 FAST_CNN: zoo.Settings = {**FAST, "tuned_stages": 1, "lr": 3e-4}
 FAST_VIT: zoo.Settings = {**FAST, "tuned_stages": 6, "lr": 2e-4, "epochs": 3}
+# It may be a ViT of 12 to 27 blocks or a CNN of four stages.
+FAST_HF: zoo.Settings = {**FAST_VIT, "tuned_stages": 2}
 # resnet18 loses little at 160 px; resnet50 loses much.
 OWN_FAST: dict[str, zoo.Settings] = {"resnet18": {**FAST_CNN, "size": 160, "batch_size": 32, "lr": 1.3e-3}}
 SCRATCH: zoo.Settings = {"lr": 3e-4}
@@ -48,9 +50,17 @@ def zoo_methods() -> list[zoo.MethodSpec]:
     probe = zoo.MethodSpec(
         "probe:",
         method="zoo:BackboneMethod",
-        summary="A linear head on any frozen timm model, as in probe:resnet18",
+        summary="A linear head on any frozen backbone, as in probe:resnet18 or probe:hf:ID",
         family="probe",
         recipes={"fast": {**FAST, "tuned_stages": 0, "epochs": 0}, "scratch": SCRATCH},
+    )
+    transformers = zoo.MethodSpec(
+        "hf:",
+        method="zoo:BackboneMethod",
+        summary="Fine-tunes a transformers vision model, as in hf:facebook/dinov2-small",
+        family="hf",
+        recipes={"paper": PAPER, "fast": FAST_HF, "scratch": SCRATCH},
+        gmacs=6.0,
     )
     baselines = [
         zoo.MethodSpec(
@@ -70,4 +80,4 @@ def zoo_methods() -> list[zoo.MethodSpec]:
         )
         for name, family, backbone, gmacs in BASELINES
     ]
-    return [*baselines, probe]
+    return [*baselines, transformers, probe]

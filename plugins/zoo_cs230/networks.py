@@ -109,7 +109,7 @@ class CS230(zoo.NetworkMethod):
         if self.settings["report_training_accuracy"] and not self.task.multilabel:
             # The keys are hashes, so their order is a fixed random one.
             some = train.take(np.argsort(train.inputs.keys)[:MOST_IMAGES_FOR_TRAINING_ACCURACY])
-            scores = self.predict(some.inputs).scores
+            scores = self.predict_scores(some.inputs).scores
             assert scores is not None
             accuracy = np.mean(scores.argmax(axis=1) == some.labels.argmax(axis=1))
             context.notes.append(

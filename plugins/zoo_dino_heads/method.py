@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import torch.nn.functional as F
+from timm.models import VisionTransformer
 from torch import Tensor, nn
 
 import zoo
@@ -41,10 +42,13 @@ class DinoHeads(zoo.BackboneMethod):
 
     def build(self, weights: Path | None) -> nn.Module:
         vit = self.backbone(0, weights, img_size=self._side, patch_size=PATCH)
+        if not hasattr(vit, "num_prefix_tokens") or len(zoo.network_stages(vit)) < 3:
+            raise zoo.InputError(f"the backbone must be a plain ViT, and {self.settings['backbone']} is not.")
         return DinoHeadsNetwork(vit, len(self.task.classes), self.settings["layers"], self._localises)
 
     def normalise(self, images: Tensor) -> Tensor:
-        if images.shape[-1] != self._side:
+        # An hf: backbone keeps its own patch size, and resizes images to whole patches itself.
+        if isinstance(self.network.vit, VisionTransformer) and images.shape[-1] != self._side:
             images = F.interpolate(images, self._side, mode="bilinear")
         return super().normalise(images)
 
@@ -76,7 +80,7 @@ class DinoHeads(zoo.BackboneMethod):
     def heatmaps(self, output: Output) -> Tensor | None:
         if not self._localises:
             return None
-        return output.patch_logits.sigmoid() * self.lesion_chance(output)[:, None, None]
+        return output.patch_logits.sigmoid() * self.lesion_probability(output)[:, None, None]
 
     @property
     def _side(self) -> int:

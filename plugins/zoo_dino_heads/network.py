@@ -53,7 +53,9 @@ class DinoHeadsNetwork(nn.Module):
         patches = tokens[:, self.vit.num_prefix_tokens :]
         side = math.isqrt(patches.shape[1])
         hidden = self.patch_reader(patches).unflatten(1, (side, side)).permute(0, 3, 1, 2)
-        summary = torch.cat([tokens[:, 0], patches.mean(dim=1)], dim=1)
+        mean_patch = patches.mean(dim=1)
+        class_token = tokens[:, 0] if self.vit.num_prefix_tokens else mean_patch  # SigLIP has none.
+        summary = torch.cat([class_token, mean_patch], dim=1)
         return Output(self.image_head(summary), self.patch_head(hidden)[:, 0].float())
 
     def _appended(self, block: Callable[[Tensor], Tensor], tokens: Tensor) -> Tensor:

@@ -27,8 +27,11 @@ class MVC(zoo.BackboneMethod):
     uses_regions = True
 
     def build(self, weights: Path | None) -> nn.Module:
+        vit = self.backbone(0, weights)
+        if not hasattr(vit, "num_prefix_tokens"):
+            raise zoo.InputError(f"the backbone must be a plain ViT, and {self.settings['backbone']} is not.")
         return MVCNetwork(
-            self.backbone(0, weights),
+            vit,
             len(self.task.classes),
             per_position=self.settings["attention"] == "per-position",
             uses_p=self.settings["tasks"] != "image",

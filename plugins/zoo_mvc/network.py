@@ -59,6 +59,8 @@ class MVCNetwork(nn.Module):
 
     def chain(self) -> list[Callable[[Any], Any]]:
         *encoder, _ = zoo.network_stages(self.vit)
+        if len(encoder) == 1:  # A ViT whose blocks cannot be run apart: this one stage ends with its norm.
+            return [*encoder, self.heads]
         return [*encoder, lambda tokens: self.heads(self.vit.norm(tokens))]
 
     def heads(self, tokens: Tensor) -> Output:

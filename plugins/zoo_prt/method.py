@@ -1,7 +1,7 @@
 """PRT's five steps. Each is cached, so rows that differ only in a later step share the earlier ones."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -75,17 +75,14 @@ class PRT(zoo.Method):
         # 4. Make a dictionary of M1's features of the training images.
         if self._uses_dictionary:
             self._fit_dictionary(train, val, context)
-        # 5. Fusion has nothing to fit: see `predict`.
+        # 5. Fusion has nothing to fit: `_fuse` averages the two at prediction.
         context.notes.extend(_departures(self.settings))
 
     def predict(self, inputs: zoo.Inputs) -> zoo.Prediction:
-        """Fusion: the mean of M2's probabilities (the paper's rho) and the dictionary's (its q)."""
-        network = self.m2.predict(inputs) if self._uses_network else zoo.Prediction()
-        probabilities = [] if network.scores is None else [network.scores]
-        if self.dictionary:
-            features = self.m1.head_inputs(inputs).numpy()
-            probabilities.append(self.dictionary.probabilities(features, [self.ridge])[0])
-        return zoo.Prediction(np.mean(probabilities, axis=0), heatmaps=network.heatmaps)
+        return self._fuse(self.m2.predict, inputs)
+
+    def predict_scores(self, inputs: zoo.Inputs) -> zoo.Prediction:
+        return self._fuse(self.m2.predict_scores, inputs)
 
     def save(self, folder: Path) -> None:
         for name, network in self._networks.items():
@@ -165,6 +162,15 @@ class PRT(zoo.Method):
             probabilities = self.dictionary.probabilities(np.load(folder / "val.npy"), ridges)
             brier_scores = np.square(probabilities - val.labels).sum(axis=(1, 2))
             self.ridge = ridges[brier_scores.argmin()]
+
+    def _fuse(self, m2: Callable[[zoo.Inputs], zoo.Prediction], inputs: zoo.Inputs) -> zoo.Prediction:
+        """The mean of M2's probabilities (the paper's rho) and the dictionary's (its q)."""
+        network = m2(inputs) if self._uses_network else zoo.Prediction()
+        probabilities = [] if network.scores is None else [network.scores]
+        if self.dictionary:
+            features = self.m1.head_inputs(inputs).numpy()
+            probabilities.append(self.dictionary.probabilities(features, [self.ridge])[0])
+        return zoo.Prediction(np.mean(probabilities, axis=0), heatmaps=network.heatmaps)
 
 
 def cluster_count(images: int) -> int:

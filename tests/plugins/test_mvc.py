@@ -57,6 +57,16 @@ def test_the_image_variant_trains_without_regions_and_says_what_is_ours(tmp_path
     assert context.notes == ["It trained with z_gain=8, where the paper has 1."]
 
 
+@pytest.mark.parametrize("backbone", ["test_vit", "vit_pe_core_tiny_patch16_384"])
+def test_its_stages_give_what_the_whole_network_does(backbone):
+    network = make(MVC, backbone=backbone, size=112).build(None).eval()
+    torch.nn.init.normal_(network.vit.norm.weight)
+    value = images = torch.rand(1, 3, 112, 112)
+    for stage in network.chain():
+        value = stage(value)
+    torch.testing.assert_close(value, network(images))
+
+
 def test_per_position_attention_has_the_papers_parameters():
     network = make(MVC, zoo.Task(tuple("abcd")), size=224, attention="per-position").build(None)
     assert sum(each.numel() for each in network.parameters()) == 22_343_670

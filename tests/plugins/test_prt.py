@@ -63,6 +63,7 @@ def test_arms_share_steps_and_fusion_is_their_mean(tmp_path):
     for arm in ("fusion", "network", "dictionary"):
         method, context = fitted(PRT, tmp_path / arm, classifier=arm, **SMALL)
         scores[arm], trained[arm] = method.predict(test).scores, [epoch.stage for epoch in context.history]
+    assert method.predict_scores(test).scores == pytest.approx(scores["dictionary"])
     assert trained == {"fusion": ["pre-text", "transfer"], "network": [], "dictionary": []}
     assert scores["fusion"] == pytest.approx((scores["network"] + scores["dictionary"]) / 2)
 

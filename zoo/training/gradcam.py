@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from zoo.training.losses import chance_of_any, probabilities
+from zoo.training.losses import probabilities, probability_of_any
 
 MOST_PREFIX_TOKENS = 8
 """Class, distillation and register tokens come before the patches."""
@@ -83,5 +83,5 @@ def grad_cam(
     assert maps is not None and gradients is not None
     channel_weights = gradients.mean(dim=(2, 3), keepdim=True)
     heat = (maps * channel_weights).sum(dim=1).relu()
-    peak = chance_of_any(predicted, multilabel)
+    peak = probability_of_any(predicted, multilabel)
     return heat / heat.amax(dim=(1, 2), keepdim=True).clamp(min=1e-30) * peak[:, None, None]
