@@ -48,12 +48,11 @@ class Describer:
             list(map(warp, np.array_split(originals, len(frames)), frames, strict=True))
         )
         rings = _ring_basis(thumbnails.shape[-1])
-        both = [
+        both = (
             _expand(each, rings.reshape(len(rings), -1)).swapaxes(0, 1) for each in (originals, distorted)
-        ]
-        steady = _steady_directions(
-            *(np.concatenate([each.real, each.imag], 1) for each in both), _KEPT_RINGS
         )
+        before, after = (np.concatenate([each.real, each.imag], axis=1) for each in both)
+        steady = _steady_directions(before, after, _KEPT_RINGS)
         basis = (rings.swapaxes(0, 1) @ steady).swapaxes(0, 1).reshape(len(rings), -1)
         before, after = (_products(_expand(each, basis)) for each in (originals, distorted))
         centre = after.mean(axis=1, keepdims=True)
