@@ -153,4 +153,4 @@ def test_a_timm_model_from_another_repository_brings_its_normalisation(tmp_path,
     network = build_backbone(name := f"hf-hub:{tmp_path}", 2, 32, fetch_weights(backbone_weights(name)))
     assert torch.equal(network.blocks[0].mlp.fc1.weight, source.blocks[0].mlp.fc1.weight)
     assert list(network.pretrained_cfg["std"]) == STD
-    assert network(torch.zeros(1, 3, 32, 32)).shape == (1, 2)
+    build_backbone(name, 2, 32, None).load_state_dict(network.state_dict())

@@ -10,7 +10,8 @@ from typing import Any, ClassVar
 from zoo.contract.examples import Examples, Inputs, Prediction, Task
 from zoo.contract.progress import Progress, silent
 from zoo.contract.spec import Setting
-from zoo.storage.files import build_once, write_text, zoo_home
+from zoo.storage.checked_folder import build_checked
+from zoo.storage.files import private_cache, write_text
 from zoo.storage.names import digest
 
 _SECONDS = ".seconds"
@@ -75,7 +76,7 @@ class Context:
             compute(draft)
             write_text(draft / _SECONDS, repr(self.clock() - start))
 
-        folder = build_once(zoo_home() / "stages" / digest(self.scope, key), compute_and_time)
+        folder = build_checked(private_cache("stages") / digest(self.scope, key), compute_and_time)
         cost = float((folder / _SECONDS).read_text("utf-8"))
         self.reused_seconds.append(max(cost - (self.clock() - start), 0))
         return folder

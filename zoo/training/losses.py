@@ -20,6 +20,3 @@ def probability_of_any(each: Tensor, multilabel: bool) -> Tensor:
 
 def probabilities(logits: Tensor, multilabel: bool) -> Tensor:
     return logits.sigmoid() if multilabel else logits.softmax(dim=1)
-
-
-chance_of_any = probability_of_any

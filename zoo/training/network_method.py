@@ -111,9 +111,8 @@ class NetworkMethod(NetworkSteps):
         )
         if not fixed:
             context.notes.append("tuned_stages covers the whole network, so freeze held nothing fixed.")
-        self._frozen_layers = [
-            layer for layer in self.network.modules() if not fixed.isdisjoint(layer.parameters(recurse=False))
-        ]
+        norms = (layer for layer in self.network.modules() if getattr(layer, "track_running_stats", False))
+        self._frozen_norms = [norm for norm in norms if not fixed.isdisjoint(norm.parameters())]
         return stages, fixed
 
     def _blank(self) -> Tensor:

@@ -45,7 +45,7 @@ class NetworkSteps(Method):
     def __init__(self, settings: Mapping[str, Any], task: Task, device: str = "cpu") -> None:
         super().__init__(settings, task, device)
         self._columns: list[Column] = []
-        self._frozen_layers: list[nn.Module] = []
+        self._frozen_norms: list[nn.Module] = []
         self._probes = False
         self._progress: Progress = silent
 
@@ -120,8 +120,8 @@ class NetworkSteps(Method):
 
     def training_mode(self) -> None:
         self.network.train()
-        for layer in self._frozen_layers:
-            layer.training = False
+        for norm in self._frozen_norms:
+            norm.eval()
         if self._probes:  # The head was fitted under the pretrained batch norm statistics.
             for layer in self.network.modules():
                 if isinstance(layer, nn.BatchNorm2d):
@@ -186,7 +186,7 @@ class NetworkSteps(Method):
         each = probabilities(self.logits(output), self.task.multilabel)
         return probability_of_any(each[:, self.task.lesion_columns], self.task.multilabel)
 
-    lesion_chance = lesion_probability
+    lesion_chance = lesion_probability  # The name that earlier plugins call.
 
     @torch.no_grad()
     def head_inputs(self, inputs: Inputs) -> Tensor:
