@@ -136,6 +136,12 @@ def test_what_is_not_weights_is_not_kept_and_its_link_is_not_repeated(server, bo
     assert is_the_state(fetch_weights("https://files.test/w.pth?sig=SECRET"))
 
 
+def test_a_kept_file_that_was_cut_short_is_fetched_again(server):
+    server.files["/w.pth"] = pickled(STATE)
+    fetch_weights("https://files.test/w.pth").write_bytes(pickled(STATE)[:999])
+    assert is_the_state(fetch_weights("https://files.test/w.pth"))
+
+
 def test_the_hash_in_a_name_is_checked_where_it_is_one(server, monkeypatch):
     right = f"/w-{hashlib.sha256(SAFETENSORS).hexdigest()[:8]}.pth"
     server.files |= dict.fromkeys([right, "/w-20240115.pth", "/w-0123abcd.pth"], SAFETENSORS)

@@ -33,7 +33,10 @@ def backbone_weights(name: str) -> str | None:
             raise InputError(f"torchvision has no model '{architecture}'.{_near(architecture, known)}")
         return torchvision.models.get_model_weights(architecture)["DEFAULT"].url
     if not timm.is_model(name):
-        raise InputError(f"timm has no model '{name}'.{_near(name, timm.list_models())}")
+        hint = (
+            f" For that folder, write hf:./{name}" if Path(name).is_dir() else _near(name, timm.list_models())
+        )
+        raise InputError(f"timm has no model '{name}'.{hint}")
     try:
         config = timm.get_pretrained_cfg(name)
     except RuntimeError as error:

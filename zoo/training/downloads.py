@@ -51,7 +51,7 @@ def download(url: str, file: Path) -> None:
 
 def check_download(file: Path) -> None:
     """Delete what cannot be weights, and say why. A plugin may read any format, so others pass."""
-    if fault := _fault(file):
+    if fault := fault_in(file):
         file.unlink()
         raise BadDownloadError(fault)
 
@@ -62,7 +62,8 @@ def is_safetensors(file: Path) -> bool:
         return stream.read(9)[4:] == b"\0\0\0\0{"
 
 
-def _fault(file: Path) -> str:
+def fault_in(file: Path) -> str:
+    """Empty if it opens. Only a header or an index is read."""
     with file.open("rb") as stream:
         start = stream.read(512)
     if not start or start.lstrip().lower().startswith((b"<!doctype", b"<html", b"<?xml")):

@@ -13,7 +13,7 @@ from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 from zoo.contract.errors import ContractError
 from zoo.storage.files import build_once, move, user_path, zoo_home
 from zoo.storage.names import digest, slug
-from zoo.training.downloads import BadDownloadError, check_download, download
+from zoo.training.downloads import BadDownloadError, check_download, download, fault_in
 
 HF = "hf:"
 TIMM_HUB = "hf-hub:"
@@ -113,6 +113,8 @@ def _trouble(error: Exception) -> str:
 def _kept(source: str, fill: Callable[[Path], object]) -> Path:
     """A plain folder, because the hub's own cache is made of links that do not survive a USB stick."""
     folder = zoo_home() / "weights" / slug(source)
+    if any(fault_in(file) for file in folder.glob("[!.]*") if file.is_file()):
+        shutil.rmtree(folder)
 
     def fill_and_move(draft: Path) -> None:
         # Unlike the draft, this outlives a failure, so that the next attempt carries on.
