@@ -157,13 +157,15 @@ def _copies(cohort: Cohort, assets: Path) -> Iterator[str]:
     yield (
         f"Pairs found: {len(copies):,}, of which {conflicts.sum():,} with different labels. The largest "
         f"set of copies has {np.bincount(cohort.images).max():,} samples. Likeness is the correlation of "
-        f"fine detail after alignment. All pairs are in [copies.csv]({_ASSETS}/copies.csv)."
+        f"fine detail after alignment, or 0 for a pair that only file names link. "
+        f"All pairs are in [copies.csv]({_ASSETS}/copies.csv)."
     )
     inputs, rows = cohort.prepared.inputs(AUDIT_SIZE), []
     for number, at in enumerate(order[:MOST_PAIRS], 1):
         tiles = [overlay(image, size=TILE) for image in inputs.images(pairs[at])]
         write_sheet(assets / f"copy-{number}.jpg", tiles, [_label(cohort, index) for index in pairs[at]], 2)
-        likeness = f"{copies.likeness[at]:.2f}" + (", **labels differ**" if conflicts[at] else "")
+        likeness = f"{copies.likeness[at]:.2f}" if copies.likeness[at] else "by name"
+        likeness += ", **labels differ**" if conflicts[at] else ""
         sides = (_describe(cohort, index) for index in pairs[at])
         rows.append((f"![Pair {number}]({_ASSETS}/copy-{number}.jpg)", *sides, likeness))
     yield table(("Pair", "Left", "Right", "Likeness"), rows)

@@ -122,7 +122,8 @@ def _missing_patients(cohort: Cohort) -> Iterator[str]:
 
 
 def _columns(cohort: Cohort) -> Iterator[str]:
-    found = columns_that_predict_labels(cohort.columns, cohort.labels, cohort.groups)
+    others = {name: column for name, column in cohort.columns.items() if name != "study"}  # That is an id.
+    found = columns_that_predict_labels(others, cohort.labels, cohort.groups)
     ids = {name for name, *_ in found if may_be_ids(name, banded(name, cohort.columns[name]))}
 
     def listed(are_ids: bool) -> str:

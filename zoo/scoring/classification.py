@@ -197,6 +197,10 @@ class _Scorer:
         for name, values in zip(AREAS, np.stack(both, axis=1), strict=True):
             self._by_class(name, values, self.rarer_side)
             self.overall[name] = self._macro(values)
+        if self.labels.folds is not None and len(np.unique(self.labels.folds)) > 1:
+            # Average precision is too high on a fold's few positives, and a mean over folds keeps that error.
+            self.per_class["aupr"] = [replace(each, runs_high=True) for each in self.per_class["aupr"]]
+            self.overall["aupr"] = replace(self.overall["aupr"], runs_high=True)
         if self.labels.positive is not None:
             self.overall["aupr"] = self.per_class["aupr"][self.labels.positive]
 

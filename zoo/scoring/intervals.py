@@ -33,6 +33,8 @@ class Draws:
     """Each training seed's observed value, when `values` is their mean."""
     inflation: float = 0.0
     """How much of the score noise alone may have added, for one that noise can only raise."""
+    runs_high: bool = False
+    """Whether the score is too high on average, as resamples then show by lying higher still."""
     right_calls: np.ndarray | None = None
     """For a score of decisions: how many of each patient's were right."""
 
@@ -65,7 +67,8 @@ def average(parts: Sequence[Draws]) -> Draws:
     # A resample that loses a rare class keeps that class's observed value, so the mean stays over one set.
     values = np.where(np.isnan(values), values[:, :1], values).mean(axis=0)
     inflation = sum(part.inflation for part in defined) / len(defined)
-    return Draws(values, min(part.patients for part in defined), defined[0].bounds, inflation=inflation)
+    patients = min(part.patients for part in defined)
+    return Draws(values, patients, defined[0].bounds, inflation=inflation, runs_high=defined[0].runs_high)
 
 
 def patients_behind_mean(patients: np.ndarray) -> int:
@@ -133,4 +136,6 @@ def estimate(draws: Draws) -> Estimate:
     centre = (share + pull / 2) / (1 + pull)
     reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
     low, high = floor + span * max(centre - reach, 0), floor + span * min(centre + reach, 1)
+    if draws.runs_high and len(draws.errors):
+        low = max(low - max(float(draws.errors.mean()), 0), floor)
     return Estimate(draws.value, min(low, draws.value), max(high, draws.value))

@@ -17,7 +17,7 @@ _MOST_UNBANDED = 10
 _AGE = re.compile(r"(?<![a-z])(patient)?age(?![a-z])", re.IGNORECASE)
 _IDENTIFYING = re.compile(
     r"patient(?!.*(sex|gender|age|position|weight|size))|subject|person|case|name|mrn|nhs|ssn|birth|dob"
-    r"|accession|path(?!olog)|file(?!.*type)|uid|id$",
+    r"|accession|path(?!olog)|file(?!.*type)|^study$|uid|id$",
     re.IGNORECASE,
 )
 
