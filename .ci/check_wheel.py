@@ -11,7 +11,10 @@ plugins = {init.parent.name for init in Path("plugins").glob("*/__init__.py")}
 
 top_level = {name.partition("/")[0] for name in names if ".dist-info/" not in name}
 assert top_level == {"zoo", *plugins}, top_level
-assert {"zoo/__init__.pyi", "zoo/py.typed", "zoo/api/phantoms.toml"} <= set(names)
+assert {"zoo/__init__.pyi", "zoo/py.typed", "zoo/harness/phantoms.toml", "zoo/models/predict.py"} <= set(
+    names
+)
+assert {"zoo/data/lungs/finder.safetensors", "zoo/data/lungs/finder.md"} <= set(names)
 
 points = configparser.ConfigParser()
 points.read_string(wheel.read(next(name for name in names if name.endswith("/entry_points.txt"))).decode())

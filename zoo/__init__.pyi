@@ -1,7 +1,8 @@
-from .api.audit import audit as audit
+from .api.bench import audit as audit
 from .api.bench import bench as bench
 from .api.leaderboard import leaderboard as leaderboard
-from .api.submit import submit as submit
+from .api.leaderboard import remove as remove
+from .api.leaderboard import submit as submit
 from .authoring.check import check as check
 from .contract.class_names import is_healthy as is_healthy
 from .contract.errors import InputError as InputError
@@ -23,6 +24,7 @@ from .contract.samples import SetAside as SetAside
 from .contract.samples import Source as Source
 from .contract.spec import MethodSpec as MethodSpec
 from .contract.spec import Settings as Settings
+from .data.lungs import find_lungs as find_lungs
 from .data.pixels import read_image as read_image
 from .data.pixels import read_scan as read_scan
 from .data.reading import FileIndex as FileIndex

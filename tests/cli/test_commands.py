@@ -2,11 +2,16 @@ import json
 import re
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
 from tests.cli.reference import PAGE, reference
+from zoo import cli
+from zoo.data.cache import prepare
+from zoo.data.phantoms import write_phantoms
+from zoo.data.reading import read_unlabelled
 from zoo.harness.suite import SOURCE_KEYS, RowRequest, Suite
 
 WATCHED = """
@@ -18,7 +23,7 @@ main()
 """
 
 
-@pytest.mark.parametrize("words", ["--help", "bench --help", "list --json"])
+@pytest.mark.parametrize("words", ["--help", "bench --help", "list --json", "--version"])
 def test_help_and_list_import_nothing_heavy(words):
     done = subprocess.run(
         [sys.executable, "-c", WATCHED, *words.split()], capture_output=True, text=True, check=True
@@ -50,5 +55,36 @@ def test_every_option_that_a_message_or_a_page_on_data_names_exists():
 
 def test_every_key_of_a_suite_is_documented():
     page = PAGE.with_name("running.md").read_text("utf-8")
-    keys = {*Suite.model_fields, *RowRequest.model_fields, *SOURCE_KEYS} - {"reading", "overrides"}
+    keys = {*Suite.model_fields, *RowRequest.model_fields, *SOURCE_KEYS} - {
+        "reading",
+        "overrides",
+        "may_go_unused",
+    }
     assert {key for key in keys if f"`{key}`" not in page} == set()
+
+
+def zoo_says(*words):
+    command = [sys.executable, "-c", "from zoo.cli import main; main()", *words]
+    return subprocess.run(command, capture_output=True, text=True, check=True)
+
+
+def test_the_version():
+    assert zoo_says("--version").stdout == f"chestzoo {version('chestzoo')}\n"
+
+
+def test_a_command_that_imports_timm_prints_nothing_stray():
+    said = zoo_says("info", "cs230-c")
+    assert said.stderr == "" and "MACs" in said.stdout
+
+
+def test_arguments_arrive_as_typed_on_windows(monkeypatch):
+    called = []
+    monkeypatch.setattr(cli, "app", lambda **options: called.append(options))
+    cli.main()
+    assert called == [{"windows_expand_args": False}]
+
+
+def test_the_cache_is_shown_and_cleared(tmp_path, zoo_home):
+    prepare(read_unlabelled([write_phantoms(tmp_path, patients=3, size=32).parent / "images"]).samples, [32])
+    assert "pixels: 0 bytes" not in zoo_says("cache").stdout
+    assert "pixels: 0 bytes" in zoo_says("cache", "--clear", "pixels").stdout

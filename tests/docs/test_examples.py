@@ -21,7 +21,7 @@ from zoo.report import plots
 
 ROOT = Path(__file__).parents[2]
 PAGES = ["README.md", *sorted(file.relative_to(ROOT).as_posix() for file in ROOT.glob("docs/**/*.md"))]
-SHORT = {"?size": 32, "?epochs": 1, "?weights": "none"}
+SHORT = {"size": 32, "epochs": 1, "weights": "none"}
 NEEDS_PIP = "my-net"
 """tests/api/use/test_new.py installs and runs that plugin."""
 
@@ -44,9 +44,13 @@ def scripts(page):
 
 def shorten(patch):
     combine, majority = Suite.combine, zoo_controls.zoo_methods()[:1]
-    patch.setattr(Suite, "combine", lambda file, options: combine(file, _shortened(options)))
+    patch.setattr(Suite, "combine", lambda file, options: _lenient(combine(file, _shortened(options))))
     patch.setattr(zoo_controls, "zoo_methods", zoo.hookimpl(lambda: majority))
     patch.setattr(plots, "write_plots", lambda results, folder: {})
+
+
+def _lenient(suite):
+    return suite.model_copy(update={"may_go_unused": {*suite.may_go_unused, *SHORT}})
 
 
 def _shortened(options):

@@ -1,11 +1,16 @@
 import pytest
 
+import zoo
 from tests.api.bench.builders import TOYS
 from zoo import InputError
-from zoo.harness.plan import fit_to_data, sizes_of
-from zoo.harness.rows import likely_sizes, requested_rows, resolve_rows
+from zoo.harness import plan
+from zoo.harness.plan import requested_rows, resolve_one, sizes_of, skip_unsuitable
 from zoo.harness.suite import Suite
-from zoo.registry.discovery import discover
+from zoo.registry.discovery import Registered, discover
+
+
+def resolve_rows(suite, registry):
+    return plan.resolve_rows(registry, requested_rows(suite, registry), suite)
 
 
 @pytest.fixture(scope="module")
@@ -33,30 +38,27 @@ def test_a_setting_for_a_row_beats_one_for_its_method_and_controls_take_neither(
     assert [sizes[name] for name in ("v1.5", "ridge", "stiff", "control-border")] == [10, 11, 12, 32]
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {},
-        {"recipe": "paper"},
-        {"set": {"?weights": "None"}},
-        {"set": {"size": "112"}},
-    ],
-)
-def test_each_built_in_size_is_known_before_its_code_loads(options):
-    """Otherwise the files that were decoded ahead would be decoded again."""
+def test_like_lends_the_training_settings_of_each_recipe_and_the_specs_own_win():
     registry = discover()
-    everything = Suite(methods=["all"], **options)
-    for row in resolve_rows(everything, registry):
-        suite = everything.model_copy(update={"methods": Suite(methods=[row.method]).methods})
-        assert likely_sizes(suite, registry) == sizes_of([row]) | {32}, row.name
+    spec = zoo.MethodSpec("mine", method=zoo.BackboneMethod, like="resnet18", settings={"epochs": 7})
+    registry.methods.append(Registered(spec, "a test"))
+    for recipe, changes in (("fast", {}), ("paper", {}), ("fast", {"weights": "none"})):
+        mine, baseline = (resolve_one(name, registry, changes, recipe) for name in ("mine", "resnet18"))
+        assert mine.recipe == recipe and mine.settings["backbone"] == "resnet18.a1_in1k"
+        assert mine.settings == baseline.settings | {"epochs": 7, "backbone": "resnet18.a1_in1k"}
+
+
+def test_a_retired_setting_is_ignored(registry):
+    suite = Suite(methods=[{"method": "ridge", "set": {"graphs": True}}], set={"resident": True})
+    assert resolve_rows(suite, registry)[0].settings == resolve_one("ridge", registry).settings
 
 
 @pytest.mark.parametrize("multilabel", [False, True])
 def test_fitting_to_the_data_twice_is_fitting_once(registry, multilabel):
     rows = resolve_rows(Suite(methods=["boxed", "single"]), registry)
-    hopeful, final = (fit_to_data(rows, registry, regions, multilabel) for regions in (True, False))
-    assert fit_to_data(hopeful, registry, False, multilabel) == final
-    assert fit_to_data(final, registry, False, multilabel) == final
+    hopeful, final = (skip_unsuitable(rows, registry, regions, multilabel) for regions in (True, False))
+    assert skip_unsuitable(hopeful, registry, False, multilabel) == final
+    assert skip_unsuitable(final, registry, False, multilabel) == final
     assert sizes_of(final) == ({8, 32} if multilabel else {8, 24, 32}) <= sizes_of(hopeful)
 
 
@@ -69,6 +71,10 @@ def test_fitting_to_the_data_twice_is_fitting_once(registry, multilabel):
         ("unit = 'slice'", "'image' or 'scan'"),
         ("data = 5", "data"),
         ("", "holds no settings"),
+        pytest.param("a = " + "[" * 5000 + "]" * 5000, "too deeply", id="deep lists"),
+        pytest.param("set" + ".a" * 500 + " = 1", "too deeply", id="deep tables"),
+        pytest.param("#" * 2**20 + "\n", "at most 1 MB", id="large"),
+        ("data = 'private:0'", "private/suite-values.json, which is not beside it"),
         ('data = "C:\\Users\\me"', "a path needs /"),
     ],
 )

@@ -1,21 +1,22 @@
-"""`zoo.leaderboard`: score a run again, or merge runs, from their stored predictions alone."""
+"""`zoo.leaderboard`, `zoo.submit` and `zoo.remove`: a board from stored predictions alone."""
 
-import shlex
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from zoo.api.staging import shown_path
-from zoo.contract.errors import InputError
-from zoo.harness.folder import RunFolder
-from zoo.harness.merging import merged_run
+from zoo.api.publish import Publisher, draft_board
+from zoo.contract.errors import InputError, suggestion
+from zoo.harness.earlier_run import stored_suite
+from zoo.harness.folder import RunFolder, merged_run
 from zoo.harness.output import claim_folder
-from zoo.report.board import write_board
-from zoo.report.options import check_against
+from zoo.harness.public import publishing
+from zoo.harness.submitted_row import add_submitted_row
 from zoo.report.results import Results, score_run
+from zoo.scoring.options import check_against, check_options
 from zoo.storage.files import user_path
-from zoo.storage.names import slug
+from zoo.storage.names import command_line, slug
 
 
 def leaderboard(
@@ -28,35 +29,56 @@ def leaderboard(
     against: str | None = None,
     by: str | Sequence[str] | None = None,
     grid: int | None = None,
+    threshold: str | float | None = None,
+    score_by: str | None = None,
 ) -> Results:
     """Write the board into `out`. The options replace the first run's, for this board only."""
     paths = [runs] if isinstance(runs, str | Path) else runs
     folders = list({path.resolve(): RunFolder.open(path) for path in map(user_path, paths)}.values())
     if not folders:
         raise InputError("Name at least one run folder.")
-    columns = (by,) if isinstance(by, str) else tuple(by) if by else None
-    asked = {"rank_by": rank_by, "positive": positive, "against": against, "by": columns, "grid": grid}
-    changes: dict[str, Any] = {key: value for key, value in asked.items() if value is not None}
+    asked = {"rank_by": rank_by, "positive": positive, "against": against, "grid": grid, "score_by": score_by}
+    asked |= {"by": (by,) if isinstance(by, str) else by and tuple(by)}  # type: ignore[dict-item]
+    asked |= {"threshold": None if threshold is None else str(threshold)}
+    changes: dict[str, Any] = {key: value for key, value in asked.items() if value not in (None, [], ())}
 
-    run = merged_run(folders)
+    first = folders[0].stored_run()
+    options = replace(first.options, **changes)
+    check_options(first.truth.classes, first.truth.columns, **vars(options))
+    run = merged_run(folders, options)
     check_against(against, [(row.name, row.method) for row in run.rows])
     if changes or len(folders) > 1:
-        repeats = [folder.info.command for folder in folders]
-        run = replace(run, command="\n".join([*repeats, _command(folders, changes)]))
-    results = score_run(replace(run, options=replace(run.options, **changes)))
+        run = replace(run, command=f"{run.command}\n{_command(len(folders), changes)}")
 
     merged = Path("runs") / f"{slug(run.truth.name.lower())}-merged"
     target = user_path(out) if out else merged if len(folders) > 1 else folders[0].path
-    if len(folders) == 1 and target.resolve() == folders[0].path.resolve():
-        with folders[0].board_lock():
-            return write_board(results, target, latex=latex)
-    claim_folder(target)
-    return write_board(results, target, latex=latex)
+    if not (is_own := len(folders) == 1 and target.resolve() == folders[0].path.resolve()):
+        claim_folder(target)
+    with folders[0].lock if is_own else nullcontext(), publishing(target) as draft:
+        return draft_board(score_run(run), draft, target, latex=latex)
 
 
-def _command(folders: Sequence[RunFolder], changes: dict[str, Any]) -> str:
-    words = ["zoo", "leaderboard", *(shown_path(folder.path) for folder in folders)]
+def submit(run: str | Path, file: str | Path, name: str) -> Results:
+    """Add the table's predictions to the run's board as the row `name`, replacing an earlier submission."""
+    folder = RunFolder.open(user_path(run))
+    add_submitted_row(folder, user_path(file), name.strip())
+    return Publisher(folder).write()
+
+
+def remove(run: str | Path, row: str) -> Results:
+    """Delete a row from the run, with its trials and its model, and write the board again."""
+    folder = RunFolder.open(user_path(run))
+    with folder.lock:
+        if row not in (names := [each.name for each in folder.stored_rows()]):
+            raise InputError(f"{folder.path} has no row '{row}'. {suggestion(row, names)}")
+        folder.remove_row(row)
+        return Publisher(folder, stored_suite(folder)).write()
+
+
+def _command(runs: int, changes: dict[str, Any]) -> str:
+    """A board is published, so it names no folder."""
+    words = ["zoo", "leaderboard", *(["."] if runs == 1 else (f"RUN{number + 1}" for number in range(runs)))]
     for key, value in changes.items():
         for each in value if isinstance(value, tuple) else [value]:
             words += [f"--{key.replace('_', '-')}", str(each)]
-    return shlex.join(words)
+    return command_line(words)

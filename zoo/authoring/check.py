@@ -3,6 +3,7 @@
 import shutil
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,22 +11,31 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 import numpy as np
 
-from zoo.api.info import lone_row
-from zoo.api.session import open_suite
-from zoo.api.watcher import watching
-from zoo.authoring.check_data import CLASSES, COUNT, as_multilabel, as_scans, easy_phantoms, easy_scores
+from zoo.api.progress import ProgressDisplay
+from zoo.authoring.check_data import (
+    CLASSES,
+    COUNT,
+    as_multilabel,
+    as_scans,
+    easy_phantoms,
+    easy_scores,
+    made_up_columns,
+)
 from zoo.contract.errors import ContractError, InputError
 from zoo.contract.examples import Examples, Inputs, Prediction, Task
 from zoo.contract.method import Context
 from zoo.contract.progress import Progress
 from zoo.contract.spec import MethodSpec, Setting
-from zoo.harness.loading import CORE
+from zoo.harness.machine import find_machine, get_weights
 from zoo.harness.model import Model, ModelInfo
-from zoo.harness.services import find_machine, get_weights
+from zoo.harness.plan import resolve_one
+from zoo.harness.suite import open_suite
 from zoo.registry.discovery import Registry
 from zoo.storage.files import build_once
 from zoo.storage.names import digest
+from zoo.training.devices import deterministic_kernels, use_device
 
+CORE = Path(__file__).parents[1]
 TRAIN, VAL, TEST = np.split(np.arange(COUNT), [48, 60])
 FEW = 12
 """The training and test samples of the checks that need no learning."""
@@ -54,15 +64,20 @@ def check(
     """Run every check, from scratch unless `set` names weights. `quick` leaves out whether it learns."""
     suite, registry = open_suite(None, {"methods": [method], "plugins": plugins})
     name = suite.methods[0].method
-    offline = {"weights": "none"} if "weights" in lone_row(name, registry).settings else {}
-    start = lone_row(name, registry, {**offline, **(set or {})}).candidates[0]
-    weights = get_weights(start.weights, registry) if start.weights else None
+    offline = {"weights": "none"} if "weights" in resolve_one(name, registry).settings else {}
+    start = resolve_one(name, registry, {**offline, **(set or {})}).points[0]
+    weights = get_weights(start.weights) if start.weights else None
     if weights and weights.failure:
         raise InputError(f"{name}: {weights.failure}.")
-    device = find_machine(device, registry).devices[0]
-    with TemporaryDirectory(prefix="zoo-check-") as folder, watching(quiet) as watcher:
+    device = find_machine(device).devices[0]
+    use_device(device)
+    with (
+        TemporaryDirectory(prefix="zoo-check-") as folder,
+        closing(ProgressDisplay(quiet)) as display,
+        deterministic_kernels(),
+    ):
         file = weights.file if weights else None
-        rig = _Rig(name, registry, start.settings, file, device, Path(folder), watcher.progress)
+        rig = _Rig(name, registry, start.settings, file, device, Path(folder), display.bar())
         first = _outcome("outputs", rig.outputs)
         rest = {"batch": rig.batch, "seed": rig.seed, "save": rig.save, "cost": rig.cost}
         if not (quick or rig.spec.control):
@@ -135,6 +150,8 @@ class _Rig:
         Model(self.spec, model.info, self.device).method.cost()  # As `zoo info` does, before any fit.
         if (cost := model.method.cost()) is None:
             return "it offers none, so the board shows n/a"
+        if cost.macs is None:
+            raise ContractError(f"its MACs cannot be counted ({cost.macs_failure})")
         if cost.params < 0 or cost.macs < 0:
             raise ContractError(f"a count is negative: {cost}")
         return f"{cost.params:,} params, {cost.macs:,} MACs"
@@ -185,7 +202,10 @@ class _Rig:
         classes = CLASSES[-examples.labels.shape[1] :]
         task = Task(classes, multilabel=classes != CLASSES, lesion_classes=CLASSES[1:])
         model = Model(self.spec, ModelInfo(self.name, {**self.settings, **changes}, task), self.device)
-        examples = replace(examples, inputs=model.with_metadata(examples.inputs, {}))
+        examples = replace(
+            examples,
+            inputs=model.with_metadata(examples.inputs, made_up_columns(self.spec.metadata, len(examples))),
+        )
         context = _Context(0, Path(mkdtemp(dir=self.folder)), self.weights, progress=self.progress)
         model.fit(examples.take(train), examples.take(VAL), context)
         shutil.rmtree(context.checkpoints)

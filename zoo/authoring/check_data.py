@@ -1,5 +1,6 @@
 """Phantoms with a finding so large that whatever can learn at all learns it in a few steps."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,14 @@ def easy_phantoms(folder: Path, size: int) -> Examples:
     none = RegionSet.unannotated(COUNT)
     regions = RegionSet(np.ones(COUNT, bool), boxes[:, None], none.mask_rows, none.masks)
     return Examples(_inputs(images, 1), np.eye(len(CLASSES), dtype=np.int8)[kinds], regions)
+
+
+def made_up_columns(names: Sequence[str], count: int) -> dict[str, np.ndarray]:
+    """Sex as F or M, and any other column as a whole number, which also serves as a category."""
+    rng = np.random.default_rng(0)
+    return {
+        name: rng.choice(["F", "M"] if name.lower() == "sex" else ["30", "50", "70"], count) for name in names
+    }
 
 
 def as_scans(examples: Examples) -> Examples:

@@ -33,7 +33,8 @@ import zoo
 
 @zoo.hookimpl
 def zoo_methods():
-    return [zoo.MethodSpec("$name", network="$package.network:build")]
+    # It trains as the baseline does, so a gap between the two on a board is the network's doing.
+    return [zoo.MethodSpec("$name", network="$package.network:build", like="resnet18")]
 ''',
     "src/$package/network.py": '''\
 from torch import nn

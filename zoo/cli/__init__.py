@@ -3,10 +3,25 @@
 import errno
 import io
 import sys
+from typing import Annotated
 
 import typer
 
-from zoo.cli import audit, bench, check, export, fetch, info, leaderboard, listing, new, predict, submit
+from zoo.cli import (
+    audit,
+    bench,
+    cache,
+    check,
+    export,
+    fetch,
+    info,
+    leaderboard,
+    listing,
+    new,
+    predict,
+    remove,
+    submit,
+)
 from zoo.contract.errors import InputError
 from zoo.storage.names import printable
 
@@ -24,26 +39,48 @@ for command in (
     audit.audit,
     leaderboard.leaderboard,
     submit.submit,
+    remove.remove,
     predict.predict,
     export.export,
     fetch.fetch,
+    cache.cache,
     new.new,
     check.check,
 ):
     app.command()(command)
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"chestzoo {version('chestzoo')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A class's name may be more than its encoding can hold.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
+        app(windows_expand_args=False)  # Or typer would expand *, ~ and % in patterns and names.
     except InputError as error:
         print(printable(f"Error: {error}"), file=sys.stderr)
         sys.exit(2)
     except OSError as error:
         if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
-            mend = "Change its permissions, or choose another place with --out or ZOO_HOME."
+            notes = getattr(error, "__notes__", [])
+            mend = " ".join(
+                ["Change its permissions, or choose another place with --out or ZOO_HOME.", *notes]
+            )
             print(printable(f"Error: {error.filename}: {error.strerror}. {mend}"), file=sys.stderr)
             sys.exit(2)
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):

@@ -19,6 +19,7 @@ def audit(
     rename: o.Rename = None,
     classes: o.Classes = None,
     uncertain: o.Uncertain = None,
+    label_from: o.LabelFrom = None,
     patient_from: o.PatientFrom = None,
     window: o.Window = None,
     skip_missing: o.SkipMissing = False,

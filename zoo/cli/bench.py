@@ -1,4 +1,3 @@
-import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +8,7 @@ import zoo
 from zoo.cli import options as o
 from zoo.cli.options import METHODS, WHERE, option
 from zoo.cli.show import show, show_board
+from zoo.storage.names import command_line
 
 
 def bench(
@@ -45,6 +45,7 @@ def bench(
     rename: o.Rename = None,
     classes: o.Classes = None,
     uncertain: o.Uncertain = None,
+    label_from: o.LabelFrom = None,
     patient_from: o.PatientFrom = None,
     window: o.Window = None,
     skip_missing: o.SkipMissing = False,
@@ -58,6 +59,7 @@ def bench(
     against: o.Against = None,
     by: o.By = None,
     grid: o.Grid = None,
+    threshold: o.Threshold = None,
     external: Annotated[
         list[Path] | None, option(o.BOARD, "Also score on another hospital's data.", metavar="DATA")
     ] = None,
@@ -86,9 +88,9 @@ def bench(
 
 
 def _command_without_out() -> str:
-    """A sample is other data, so it cannot share the full run's folder."""
+    """For the offer of a `--limit` run, which needs a folder of its own."""
     words = sys.argv[1:]
     kept = [word for before, word in zip(["", *words], words, strict=False) if before != "--out"]
-    return shlex.join(
+    return command_line(
         ["zoo", *(word for word in kept if word.partition("=")[0] not in ("--out", "--dry-run"))]
     )

@@ -30,4 +30,7 @@ def info(
     show(f"{about.name}: {about.summary}", f"Plugin: {about.plugin}", f"Paper: {about.paper or 'none'}")
     show(f"Default weights: {about.weights}", table)
     if about.params is not None:
-        show(f"With {classes} classes at {about.size} px: {about.params:,} params, {about.macs:,} MACs")
+        macs = "" if about.macs is None else f", {about.macs:,} MACs"
+        show(f"With {classes} classes at {about.size} px: {about.params:,} params{macs}")
+    if about.cost_failure:
+        show(f"Its {'cost' if about.params is None else 'MACs'} could not be counted: {about.cost_failure}")

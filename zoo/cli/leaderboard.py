@@ -19,6 +19,11 @@ def leaderboard(
     against: o.Against = None,
     by: o.By = None,
     grid: o.Grid = None,
+    threshold: o.Threshold = None,
+    score_by: Annotated[
+        str | None,
+        o.option(o.BOARD, "Score each `patient`, or each value of a column, as one.", metavar="UNIT"),
+    ] = None,
 ) -> None:
     """Score a run again, or merge runs that share data and splits. Needs neither the data nor training."""
     show_board(zoo.leaderboard(**o.suite_keys(locals())))

@@ -1,4 +1,3 @@
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +10,7 @@ def new(name: Annotated[str, typer.Argument(help="The method's name, such as my-
     """Start a plugin package that installs, passes its test and shows on the board as it is."""
     from zoo.authoring.new import new_plugin
 
-    folder = shlex.quote(f"./{new_plugin(name, Path())}")
+    folder = f"./{new_plugin(name, Path())}"
     show(
         f"Wrote {folder}. Next:",
         f"  pip install -e {folder}",

@@ -15,7 +15,9 @@ def option(panel: str | None, help: str, *names: str, metavar: str | None = None
     return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel, show_default=False)
 
 
-Data = Annotated[Path | None, typer.Argument(help="A folder of images, or a manifest.", show_default=False)]
+Data = Annotated[
+    Path | None, typer.Argument(help="A folder or archive of images, or a manifest.", show_default=False)
+]
 Out = Annotated[Path | None, option(None, "The run folder. Default: runs/DATA-HASH.", metavar="DIR")]
 SuiteFile = Annotated[
     Path | None, option(None, "A TOML file of these options; options override it.", metavar="FILE")
@@ -58,6 +60,7 @@ Classes = Annotated[str | None, option(READING, "Keep only these classes.", meta
 Uncertain = Annotated[
     str | None, option(READING, "What -1 means: ignore (default), positive or negative.", metavar="RULE")
 ]
+LabelFrom = Annotated[str | None, option(READING, "Read the label from each path.", metavar="REGEX")]
 PatientFrom = Annotated[str | None, option(READING, "Read the patient from each path.", metavar="REGEX")]
 Window = Annotated[
     str | None, option(READING, "The CT window: lung (default), another name, or LEVEL,WIDTH.", metavar="W")
@@ -76,6 +79,14 @@ Resplit = Annotated[bool, option(SPLIT, "Ignore the split that the data comes wi
 
 RankBy = Annotated[str | None, option(BOARD, "The metric that ranks. Default: auroc.", metavar="METRIC")]
 Positive = Annotated[str | None, option(BOARD, "The positive one of two classes.", metavar="CLASS")]
+Threshold = Annotated[
+    str | None,
+    option(
+        BOARD,
+        "For two classes: youden (default), f1, sensitivity=N, specificity=N or a number.",
+        metavar="RULE",
+    ),
+]
 Against = Annotated[
     str | None, option(BOARD, "Test each row against this one, named beforehand.", metavar="METHOD")
 ]

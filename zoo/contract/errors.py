@@ -23,10 +23,14 @@ def listing(items: Sequence[object], most: int = 20) -> str:
     return "".join(lines) + (f"\n  ... and {len(items) - most:,} more" if len(items) > most else "")
 
 
+def near_names(word: str, known: Iterable[str], most: int = 1) -> list[str]:
+    by_lower_case = {name.lower(): name for name in sorted(known)}
+    return [by_lower_case[each] for each in difflib.get_close_matches(word.lower(), by_lower_case, most)]
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else all of them."""
-    by_lower_case = {name.lower(): name for name in sorted(known)}
-    nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
-    if nearest:
-        return f"Did you mean '{by_lower_case[nearest[0]]}'?"
-    return f"Choose from: {', '.join(by_lower_case.values()) or 'nothing'}."
+    names = sorted(set(known))
+    if nearest := near_names(word, names):
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {', '.join(names) or 'nothing'}."

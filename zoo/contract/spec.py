@@ -43,6 +43,10 @@ class MethodSpec:
     """Whether a saved model holds images, or features of single images."""
     gmacs: float = 2.0
     """Rough billions of MACs for an image at 224 px. Only the plan's order and time estimate use it."""
+    like: str | None = None
+    """A method whose recipes this one takes, so that a gap between the two is not the recipes' doing."""
+    images: tuple[Literal["lateral", "lungs"], ...] = ()
+    """Further images to give it with each sample: its study's lateral view, or its lung mask."""
 
     def __post_init__(self) -> None:
         if (self.network is None) == (self.method is None):

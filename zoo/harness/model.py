@@ -2,22 +2,25 @@
 
 import random
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from zoo.contract.errors import ContractError, InputError
+from zoo.contract.errors import ContractError, InputError, suggestion
 from zoo.contract.examples import Examples, Inputs, Prediction, Task
 from zoo.contract.method import Context
 from zoo.contract.spec import MethodSpec, Setting
-from zoo.harness.guards import checked
-from zoo.harness.loading import method_class
+from zoo.data.reading.words import name_key
+from zoo.harness.decisions import at_threshold, decided
+from zoo.harness.method_code import method_class
+from zoo.harness.prediction_checks import checked
 from zoo.harness.stored import FORMAT, read_json, write_json
 from zoo.registry.discovery import Registry
 from zoo.scoring.thresholds import best_f1_thresholds
+from zoo.storage.files import follow_umask
 from zoo.training.scans import average_slices, spread_slices
 
 MODEL_FILE = "model.json"
@@ -35,6 +38,12 @@ class ModelInfo:
     keeps_training_data: bool = False
     thresholds: tuple[float, ...] | None = None
     """For multi-label: the score from which each class is called present."""
+    positive: str | None = None
+    threshold: float | None = None
+    """For two classes: the score of `positive` from which it is called. Without one, the higher score wins."""
+    threshold_rule: str = ""
+    code: str = ""
+    """The hash of the plugin's source when it was trained."""
     format: int = FORMAT
 
 
@@ -42,7 +51,9 @@ class Model:
     def __init__(self, spec: MethodSpec, info: ModelInfo, device: str) -> None:
         self.spec = spec
         self.info = info
-        self.method = method_class(spec)(info.settings, info.task, device)
+        kind = method_class(spec)
+        # A setting that is newer than the model takes its class's default.
+        self.method = kind({**kind.defaults, **info.settings}, info.task, device)
 
     @classmethod
     def open(cls, folder: Path, registry: Registry, device: str) -> Self:
@@ -59,6 +70,7 @@ class Model:
         (folder / STATE_FOLDER).mkdir(parents=True)
         self.method.save(folder / STATE_FOLDER)
         write_json(folder / MODEL_FILE, self.info)
+        follow_umask(folder)
 
     def fit(self, train: Examples, val: Examples, context: Context) -> None:
         _seed_everything(context.seed)
@@ -69,31 +81,39 @@ class Model:
         self.method.fit(train, val, context)
 
     def choose_thresholds(self, val: Examples) -> Prediction:
-        """Fix the multi-label thresholds on the validation data, and return its prediction."""
-        prediction = self._undecided(val.inputs)
+        """Fix the multi-label thresholds on the validation data. Returns its `undecided` prediction."""
+        prediction = self.undecided(val.inputs)
         if self.info.task.multilabel and prediction.decisions is None and prediction.scores is not None:
             thresholds = best_f1_thresholds(val.labels, prediction.scores)
             self.info = replace(self.info, thresholds=tuple(thresholds.tolist()))
-        return decided(prediction, self.info.thresholds)
+        return prediction
 
-    def predict(self, inputs: Inputs) -> Prediction:
-        return decided(self._undecided(inputs), self.info.thresholds)
+    def predict(self, inputs: Inputs, heatmaps: bool = True) -> Prediction:
+        return self.decided(self.undecided(inputs, heatmaps))
+
+    def decided(self, prediction: Prediction) -> Prediction:
+        info = self.info
+        if info.positive is None or prediction.decisions is not None:
+            return decided(prediction, info.thresholds)
+        return at_threshold(prediction, info.task.classes.index(info.positive), info.threshold)
 
     def with_metadata(self, inputs: Inputs, columns: Mapping[str, np.ndarray]) -> Inputs:
         return replace(inputs, metadata=wanted_columns(self.spec, columns, len(inputs)))
 
-    def _undecided(self, inputs: Inputs) -> Prediction:
+    def undecided(self, inputs: Inputs, heatmaps: bool = True) -> Prediction:
+        """With only such decisions as the method makes itself."""
         order = _key_order(inputs)  # Files are usually listed class by class; keys tell nothing.
         ordered = inputs.take(order)
         if self._needs_slices(inputs):
             owners, positions = spread_slices(ordered, self._slices)
-            prediction = average_slices(self._checked(ordered.slices(owners, positions)), owners)
+            prediction = average_slices(self._checked(ordered.slices(owners, positions), heatmaps), owners)
         else:
-            prediction = self._checked(ordered)
+            prediction = self._checked(ordered, heatmaps)
         return prediction.take(np.argsort(order))
 
-    def _checked(self, inputs: Inputs) -> Prediction:
-        prediction = checked(self.method.predict(inputs), len(inputs), self.info.task)
+    def _checked(self, inputs: Inputs, heatmaps: bool) -> Prediction:
+        predict = self.method.predict if heatmaps else self.method.predict_scores
+        prediction = checked(predict(inputs), len(inputs), self.info.task)
         for output in {"scores", "decisions"}.intersection(self.spec.outputs):
             if getattr(prediction, output) is None:
                 raise ContractError(f"predict returned no {output}, though the spec's outputs name them")
@@ -107,17 +127,20 @@ class Model:
         return self.info.settings["slices"]
 
 
-def decided(prediction: Prediction, thresholds: tuple[float, ...] | None) -> Prediction:
-    """With decisions: the method's own, or else by the thresholds, or else the highest score."""
-    if (scores := prediction.scores) is None or prediction.decisions is not None:
-        return prediction
-    if thresholds is not None:
-        return replace(prediction, decisions=scores >= np.array(thresholds))
-    return replace(prediction, decisions=np.eye(scores.shape[1], dtype=bool)[scores.argmax(axis=1)])
-
-
 def wanted_columns(spec: MethodSpec, columns: Mapping[str, np.ndarray], count: int) -> dict[str, np.ndarray]:
-    return {name: columns.get(name, np.full(count, "")) for name in spec.metadata}
+    """Under the spec's own spelling. `check_columns` has refused the absent ones that matter."""
+    by_key = {name_key(name): column for name, column in columns.items()}
+    return {name: by_key.get(name_key(name), np.full(count, "")) for name in spec.metadata}
+
+
+def check_columns(spec: MethodSpec, names: Collection[str], data: str) -> None:
+    """A method would learn nothing from a blank column, and not say so. A control takes what there is."""
+    for name in spec.metadata:
+        if not spec.control and name_key(name) not in map(name_key, names):
+            raise InputError(
+                f"{spec.name} needs the column '{name}', which {data} lacks. {suggestion(name, names)} "
+                "A manifest can give it."
+            )
 
 
 def _key_order(inputs: Inputs) -> np.ndarray:

@@ -6,8 +6,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from zoo.contract.errors import InputError, listing
-from zoo.storage.files import write_text
-from zoo.storage.names import slug
+from zoo.storage.files import make_private, write_text
 
 MARKER = ".chestzoo"
 """Says that the outputs here are ours. In a run folder it holds the hash of the data and split."""
@@ -24,13 +23,13 @@ OUTPUTS = (
 )
 
 
-def default_folder(name: str, identity: str, data: Iterable[Path]) -> Path:
-    """`runs/NAME-HASH`, in the working folder or, if that lies within the data, beside the data."""
+def runs_folder(data: Iterable[Path]) -> Path:
+    """`runs`, in the working folder or, if that lies within the data, beside the data."""
     base = Path()
     for folder in data:
         if _within(base / "runs", folder):
             base = folder.resolve().parent
-    return base / "runs" / f"{slug(name.lower())}-{identity[:8]}"
+    return base / "runs"
 
 
 def check_folder(out: Path, data: Iterable[Path] = ()) -> None:
@@ -57,7 +56,7 @@ def claim_folder(out: Path, identity: str = "") -> None:
         out.mkdir(parents=True, exist_ok=True)
         marker.touch()
         if identity:
-            (out / "private").mkdir(exist_ok=True)
+            make_private(out / "private")
             with FileLock(out / "private" / "claim.lock"):
                 if not marker.read_text("utf-8"):
                     write_text(marker, identity)
@@ -69,7 +68,7 @@ def claim_folder(out: Path, identity: str = "") -> None:
         raise InputError(f"{out} holds a run, and is left as it is. Choose another --out.")
     if held != identity:
         raise InputError(
-            f"{out} holds a run on other data or another split: files, labels, --limit, --folds or "
+            f"{out} holds a run on other data or another split: files, labels, --limit, --window, --folds or "
             "--split-seed differ. It is left as it is. Choose another --out, or leave --out off."
         )
 

@@ -10,10 +10,11 @@ import numpy as np
 
 from zoo.contract.examples import Prediction
 from zoo.harness.records import GroundTruth, SplitPredictions
-from zoo.harness.stored import read_json, write_json
+from zoo.harness.stored import read_json, reading, write_json
 from zoo.storage.csv_text import read_csv, write_csv
 
 TABLE, MAPS, KINDS = "predictions.csv", "heatmaps.npy", "predictions.json"
+TRAIN_AGAIN = "Copy it again, or repeat the command that made its row."
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class _Kinds:
     decisions: bool
     probabilities: bool
     heatmap_probabilities: bool
+    heatmaps: bool = False
 
 
 def label_cell(present: np.ndarray, classes: Sequence[str], multilabel: bool) -> str:
@@ -63,25 +65,39 @@ def save_parts(folder: Path, truth: GroundTruth, parts: Mapping[str, SplitPredic
         np.save(folder / MAPS, np.concatenate(maps))
     last = part.prediction
     write_json(
-        folder / KINDS, _Kinds(last.decisions is not None, last.probabilities, last.heatmap_probabilities)
+        folder / KINDS,
+        _Kinds(last.decisions is not None, last.probabilities, last.heatmap_probabilities, bool(maps)),
     )
 
 
-def load_parts(folder: Path, truth: GroundTruth) -> dict[str, SplitPredictions]:
-    rows, kinds = read_csv(folder / TABLE), read_json(folder / KINDS, _Kinds)
+def load_parts(
+    folder: Path, truth: GroundTruth, roles: np.ndarray | None = None
+) -> dict[str, SplitPredictions]:
+    """By role. `roles` are the fold's, by which a table that was cut short is noticed."""
+    kinds = read_json(folder / KINDS, _Kinds, dict, TRAIN_AGAIN)
     prediction = Prediction(
         probabilities=kinds.probabilities, heatmap_probabilities=kinds.heatmap_probabilities
     )
-    if rows[0][f"p:{truth.classes[0]}"]:
-        scores = np.array([[row[f"p:{name}"] for name in truth.classes] for row in rows], np.float64)
-        prediction = replace(prediction, scores=scores)
-    if kinds.decisions:
-        named = (label_names(row["predicted"], truth.multilabel) for row in rows)
-        decisions = np.array([[name in names for name in truth.classes] for names in named])
-        prediction = replace(prediction, decisions=decisions)
-    if (folder / MAPS).exists():
-        prediction = replace(prediction, heatmaps=np.load(folder / MAPS))
-    position = {name: index for index, name in enumerate(truth.ids.tolist())}
-    indices, roles = np.array([position[row["id"]] for row in rows]), np.array([row["role"] for row in rows])
-    lines = {role: np.flatnonzero(roles == role) for role in set(roles.tolist())}
+    with reading(folder / TABLE, TRAIN_AGAIN):
+        rows = read_csv(folder / TABLE)
+        if rows[0][f"p:{truth.classes[0]}"]:
+            scores = np.array([[row[f"p:{name}"] for name in truth.classes] for row in rows], np.float64)
+            prediction = replace(prediction, scores=scores)
+        if kinds.decisions:
+            named = (label_names(row["predicted"], truth.multilabel) for row in rows)
+            decisions = np.array([[name in names for name in truth.classes] for names in named])
+            prediction = replace(prediction, decisions=decisions)
+        position = {name: index for index, name in enumerate(truth.ids.tolist())}
+        indices, given = (
+            np.array([position[row["id"]] for row in rows]),
+            np.array([row["role"] for row in rows]),
+        )
+        if roles is not None and not np.array_equal(
+            indices[given == "test"], np.flatnonzero(roles == "test")
+        ):
+            raise ValueError("It does not hold each test sample once")
+    if kinds.heatmaps or (folder / MAPS).exists():
+        with reading(folder / MAPS, TRAIN_AGAIN):
+            prediction = replace(prediction, heatmaps=np.load(folder / MAPS)[np.arange(len(rows))])
+    lines = {role: np.flatnonzero(given == role) for role in set(given.tolist())}
     return {role: SplitPredictions(indices[own], prediction.take(own)) for role, own in lines.items()}

@@ -1,19 +1,28 @@
-"""A run as reports see it: the truth, and each row's stored predictions. Nothing here needs the data."""
+"""A run, its rows and their trials. What the run folder stores is these same types, as JSON."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import Field, PlainSerializer
 
 from zoo.contract.examples import Prediction
 from zoo.contract.method import Cost, Epoch
 from zoo.contract.regions import RegionSet
 from zoo.contract.spec import Setting
+from zoo.harness.stored import FORMAT
 
 Status = Literal["ok", "failed", "skipped"]
+SUBMITTED = "submitted"
+"""The method of a row whose predictions came from another tool."""
 PATCH_AUPR = "patch AU-PR"
 """What a method that gives only heat maps is tuned by."""
+
+NOT_IN_JSON = Field(exclude=True)
+"""Marks arrays, which have files of their own, and what matters only while a command runs."""
+_HOLDS_ARRAYS = {"arbitrary_types_allowed": True}
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,7 @@ class GroundTruth:
     """Text; empty where unknown."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SplitPredictions:
     """Predictions for the samples at `indices` of a truth, ascending. Scores come with decisions."""
 
@@ -43,37 +52,82 @@ class SplitPredictions:
 
 @dataclass(frozen=True)
 class TrialResult:
-    fold: int
-    """From 1."""
-    seed: int
-    test: SplitPredictions
-    val: SplitPredictions | None
+    """What one trial predicted and measured. Less the predictions, this is its record.json."""
+
+    __pydantic_config__ = _HOLDS_ARRAYS
+
+    fold: int = 1
+    seed: int = 0
+    test: Annotated[SplitPredictions, NOT_IN_JSON] = SplitPredictions(np.zeros(0, int), Prediction())
+    val: Annotated[SplitPredictions | None, NOT_IN_JSON] = None
     """Only submitted predictions may lack it."""
-    external: Mapping[str, SplitPredictions] = field(default_factory=dict)
+    external: Annotated[Mapping[str, SplitPredictions], NOT_IN_JSON] = field(default_factory=dict)
     seconds: float | None = None
     """Of training."""
     latency: float | None = None
-    """Seconds to predict one sample alone."""
+    """Seconds to score one sample alone."""
     cost: Cost | None = None
     history: tuple[Epoch, ...] = ()
     notes: tuple[str, ...] = ()
     hardware: str = ""
     tuned: Mapping[str, Setting] = field(default_factory=dict)
     """What `--tune` chose for this fold."""
-    threshold: float | None = None
-    """With two classes: the positive class's score from which it was called. `None` if the decisions are
-    the method's own, or were stored by a release that took the highest score."""
-    threshold_rule: str = ""
+    threshold: Annotated[float | None, NOT_IN_JSON] = None
+    """With two classes: the positive class's score from which it is called. It follows the board's options,
+    so it is chosen from the validation scores whenever the trial is read."""
+    threshold_rule: Annotated[str, NOT_IN_JSON] = ""
     """How `threshold` was chosen, in words."""
+    decisions_stand: bool = True
+    """Whether the stored decisions are final: the method's own, or format 1's, which took the highest score."""
     versions: Mapping[str, str] = field(default_factory=dict)
-    """Of Python and the libraries that it was trained with."""
+    """Of Python, the libraries, and our training and decoding code."""
+    code: str = ""
+    """The hash of its plugin's source."""
+    finished: float = 0
+    """Seconds since 1970."""
+    hash: str = ""
+    """Of all that decides the trial; its folder's name."""
+    method: str = ""
+    settings: Mapping[str, Setting] = field(default_factory=dict)
+    format: int = FORMAT
+
+
+def links(trials: tuple[TrialResult, ...]) -> list[dict[str, Any]]:
+    """What a row's file holds of its trials. The rest is in their own folders."""
+    return [{key: getattr(trial, key) for key in ("fold", "seed", "hash", "tuned")} for trial in trials]
+
+
+@dataclass(frozen=True)
+class GridPoint:
+    """One set of settings to train with. A row has one, or with `--tune` several."""
+
+    settings: dict[str, Setting]
+    weights: str | None
+    """The hub id, URL or file of the initial weights."""
+    tuned: dict[str, Setting] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What the command that made a row had been given. Paths start from the run folder."""
+
+    plugins: tuple[Path, ...] = ()
+    pool: Path | None = None
+    seed: int = 0
+    seeds: int = 1
+    in_script: bool = False
+    """Its spec came from a script or notebook, so no command can repeat it."""
 
 
 @dataclass(frozen=True)
 class Row:
+    """A row of the board, from when it is planned to when it is scored."""
+
+    __pydantic_config__ = _HOLDS_ARRAYS
+
     name: str
     method: str
-    status: Status
+    status: Status = "ok"
     reason: str = ""
     """Why it failed or was skipped. It names no sample."""
     family: str = ""
@@ -84,36 +138,48 @@ class Row:
     """The user's settings, on top of the recipe."""
     settings: Mapping[str, Setting] = field(default_factory=dict)
     weights: str = ""
-    """The initial weights, in words: a hub id, "none", "plugin's own" or a file's name."""
+    """The initial weights, in words: a hub id, "none", "plugin's own", "a file" or "a URL"."""
     grid: Mapping[str, tuple[Setting, ...]] = field(default_factory=dict)
     """What `--tune` tried."""
     tuned_by: str = "auroc"
-    """The metric that chose from the grid. The board may since have been ranked by another."""
+    """The metric that chose from the tuning grid. The board may since have been ranked by another."""
     failed_points: int = 0
-    """How many of the grid's trials failed, over all folds."""
-    trials: tuple[TrialResult, ...] = ()
-    """When `ok`: every fold of the run for each of the row's seeds. Otherwise empty."""
-    other_code: str = ""
+    """How many of the tuning grid's trials failed, over all folds."""
+    trials: Annotated[tuple[TrialResult, ...], PlainSerializer(links)] = ()
+    """When it has run and is `ok`: every fold of the run for each of the row's seeds."""
+    other_code: Annotated[str, NOT_IN_JSON] = ""
     """If it was not trained by the same code as the run's newest row: what differs, in words."""
     trains_on_regions: bool = False
     """Whether it was given boxes or lesion masks to learn from."""
     attempts: int = 1
-    """How many different results have stood under this name: each was a look at the test set."""
+    """How many results have stood under this name in turn: each was a look at the test set."""
+    plugin: str = ""
+    """The package or file that its method came from."""
+    code: str = ""
+    """The hash of that plugin's source."""
+    origin: Origin = field(default_factory=Origin)
+    detail: Annotated[str, NOT_IN_JSON] = ""
+    """More on why it failed, for the terminal: it may quote a path or an exception."""
+    points: Annotated[tuple[GridPoint, ...], NOT_IN_JSON] = ()
+    fallback: Annotated[Row | None, NOT_IN_JSON] = None
+    """What runs instead if the data lacks what the method needs."""
 
 
 @dataclass(frozen=True)
 class External:
     """Another hospital's data. Its truth has the run's classes; those that it lacks are not `shared`."""
 
-    truth: GroundTruth
+    truth: Annotated[GroundTruth, NOT_IN_JSON]
     shared: tuple[str, ...]
     notes: tuple[str, ...] = ()
     """Unmatched classes, and copies removed."""
+    key: str = ""
+    """A hash of the data; the name of its files in the run folder."""
 
 
 @dataclass(frozen=True)
 class BoardOptions:
-    """Choices that change the board and no trial."""
+    """Choices that change the board and no trial. Each is also a key of a suite."""
 
     rank_by: str = "auroc"
     positive: str | None = None
@@ -128,11 +194,15 @@ class BoardOptions:
 
 @dataclass(frozen=True)
 class Run:
-    truth: GroundTruth
-    roles: np.ndarray
+    """One data set, one split, and any number of rows. Less the arrays and rows, this is run.json."""
+
+    __pydantic_config__ = _HOLDS_ARRAYS
+
+    truth: Annotated[GroundTruth, NOT_IN_JSON]
+    roles: Annotated[np.ndarray, NOT_IN_JSON]
     """(folds, samples) of "train", "val", "test" or "excluded"."""
-    rows: tuple[Row, ...]
-    options: BoardOptions = BoardOptions()
+    rows: Annotated[tuple[Row, ...], NOT_IN_JSON] = ()
+    options: BoardOptions = field(default_factory=BoardOptions)
     externals: tuple[External, ...] = ()
     scans: bool = False
     has_patients: bool = True
@@ -143,11 +213,20 @@ class Run:
     notes: tuple[str, ...] = ()
     """How the data was read and split."""
     credit: str = ""
-    command: str = ""
+    command: Annotated[str, NOT_IN_JSON] = ""
     """The command that repeats the run."""
     lacks_some_patients: bool = False
-    failures: Mapping[str, str] | None = None
+    failures: Annotated[Mapping[str, str] | None, NOT_IN_JSON] = None
     """After a command that trained: why each row that it asked for failed."""
+    identity: str = ""
+    """A hash of the data and the split."""
+    pixels: str = ""
+    """A hash of the images alone. Format 1 has none."""
+    split_version: int = 1
+    """Of the code that grouped and split the samples."""
+    folds: tuple[str, ...] = ()
+    """The names of the folds' files of roles."""
+    format: int = FORMAT
 
     @property
     def complete(self) -> bool:

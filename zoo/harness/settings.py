@@ -1,33 +1,88 @@
-"""A row's settings: which of the user's are meant for it, their types, and its initial weights."""
+"""What decides a row's settings: `resolve` lists the layers. Also their types and the initial weights."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from zoo.contract.errors import InputError
 from zoo.contract.method import Method
-from zoo.contract.spec import Setting
-
-OPTIONAL = "?"
-"""Marks a key that no row need have: `-m` may have left out the methods that the file meant it for."""
+from zoo.contract.spec import Setting, Settings
+from zoo.harness.suite import RowRequest, Suite
+from zoo.registry.discovery import Registered
 
 SIZES = range(8, 2049)
+SLICES = 16
+"""How many of a scan's slices an image method sees, unless its `slices` setting says otherwise."""
 WEIGHT_FILES = (".safetensors", ".pt", ".pth", ".bin", ".ckpt", ".npz")
+RETIRED = ("resident", "graphs")
+"""Settings that format 1's models and suites hold. They changed no result, and are ignored."""
+_NOT_PART_OF_A_RECIPE = ("backbone", "weights", "model")
 
-T = TypeVar("T")
+
+def resolve(
+    entry: Registered, kind: type[Method], recipe: str, chosen: Settings | None = None
+) -> dict[str, Setting]:
+    """A method's complete settings. Each layer overrides those before it."""
+    spec, chosen = entry.spec, chosen or {}
+    known = {**Method.defaults, **({} if "scans" in spec.handles else {"slices": SLICES}), **kind.defaults}
+    borrowed = {**entry.like.settings, **entry.like.recipes.get(recipe, {})} if entry.like else {}
+    layers = [
+        known,
+        {key: value for key, value in borrowed.items() if key in known and key not in _NOT_PART_OF_A_RECIPE},
+        spec.settings,
+        spec.recipes.get(recipe, {}),
+        chosen,  # See `chosen_settings`; a point of the tuning grid goes on top of those.
+    ]
+    return {key: value for layer in layers for key, value in layer.items()}
 
 
-def meant_for[T](
-    table: Mapping[str, T], names: tuple[str, ...], known: Mapping[str, Any], control: bool
-) -> dict[str, T]:
-    """The entries for a row with these `names`; the first name counts most. Controls must be named."""
-    owners = [*([] if control else [""]), *reversed(names)]
-    entries = [(*key.removeprefix(OPTIONAL).rpartition("."), value) for key, value in table.items()]
+def chosen_settings(
+    request: RowRequest, suite: Suite, names: Sequence[str], kind: type[Method], known: Settings
+) -> dict[str, Setting]:
+    """What the user's suite and options put on top of the recipe. Each layer overrides those before it."""
+    layers = [
+        # A run's own suite pins the recipe as it stood. A setting that is newer takes its class's default.
+        {**kind.defaults, **request.resolved} if request.resolved else {},
+        addressed_to(names, suite.set),
+        request.set,
+        addressed_to(names, suite.overrides),
+    ]
+    merged = {key: value for layer in layers for key, value in layer.items() if key in known}
+    return {key: typed(key, value, known[key]) for key, value in merged.items()}
+
+
+def tuning_grid(
+    request: RowRequest, suite: Suite, names: Sequence[str], known: Settings
+) -> dict[str, tuple[Setting, ...]]:
+    """The values to try for each key. `--set` cancels a row's own."""
+    overrides = addressed_to(names, suite.overrides)
+    tuned = {key: values for key, values in request.tune.items() if key not in overrides}
+    tuned |= addressed_to(names, suite.tune)
+    if not all(tuned.values()):
+        raise InputError("--tune needs values for each key, as in --tune lr=1e-4,1e-3.")
     return {
-        key: value for name in owners for owner, _, key, value in entries if owner == name and key in known
+        key: tuple(dict.fromkeys(typed(key, value, known[key]) for value in values))
+        for key, values in tuned.items()
+        if key in known
     }
+
+
+def recipe_in_force(entry: Registered, kind: type[Method], recipe: str, chosen: Settings) -> str:
+    """`fast` counts on initial weights, so `scratch` replaces it where there are none."""
+    has_scratch = recipe == "fast" and "scratch" in entry.recipes
+    return (
+        "scratch"
+        if has_scratch and not weights_source(kind, resolve(entry, kind, recipe, chosen))
+        else recipe
+    )
+
+
+def addressed_to[T](names: Sequence[str], table: Mapping[str, T]) -> dict[str, T]:
+    """The entries `NAME.KEY` for these names, of which a later one counts more. "" takes the bare keys."""
+    entries = [(*key.rpartition("."), value) for key, value in table.items()]
+    return {key: value for name in names for owner, _, key, value in entries if owner == name}
 
 
 def typed(key: str, value: Setting, like: Setting) -> Setting:
@@ -50,15 +105,12 @@ def weights_source(kind: type[Method], settings: Mapping[str, Setting]) -> str |
     return {"none": None, "default": default}.get(weights, weights)
 
 
-def with_weight_files(settings: Mapping[str, Any], change: Callable[[Path], str]) -> dict[str, Any]:
-    """With each local file of weights, alone or in a grid, put another way."""
-
-    def changed(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return tuple(map(changed, value))
-        return change(Path(value)) if Path(str(value)).is_absolute() else value
-
-    return {key: changed(value) if key == "weights" else value for key, value in settings.items()}
+def with_weights(settings: Mapping[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
+    """With the `weights` setting, or each of its values in a tuning grid, put another way."""
+    if (weights := settings.get("weights")) is None:
+        return dict(settings)
+    changed = tuple(map(change, weights)) if isinstance(weights, tuple | list) else change(weights)
+    return {**settings, "weights": changed}
 
 
 def check_settings(kind: type[Method], settings: Mapping[str, Any]) -> None:
@@ -72,6 +124,8 @@ def check_settings(kind: type[Method], settings: Mapping[str, Any]) -> None:
 def _weights(text: str) -> str:
     if text.lower() in ("none", "default"):
         return text.lower()
+    if text.startswith(("hf:", "hf-hub:")):
+        return text
     if (file := Path(text).expanduser()).is_file():
         return str(file.resolve())
     is_hub_id = text.count("/") == 1 and not text.endswith(WEIGHT_FILES) and not file.is_absolute()

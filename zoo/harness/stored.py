@@ -1,41 +1,53 @@
-"""Dataclasses as JSON, in run folders and between processes."""
+"""Dataclasses as JSON files, and the message for a stored file that cannot be read."""
 
+import csv
 import json
-from collections.abc import Callable
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter
 
 from zoo.contract.errors import InputError
 from zoo.storage.files import write_text
 
-FORMAT = 1
+FORMAT = 2
 """Of run folders and saved models. A later release must still open every earlier one."""
 
-T = TypeVar("T")
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-def to_plain(value: Any, kind: Any = None) -> Any:
-    """Infinite thresholds stay numbers, which pydantic's own JSON would turn into null."""
-    return json.loads(json.dumps(_adapter(kind or type(value)).dump_python(value), default=str))
+class DamagedFileError(InputError):
+    pass
 
 
-def from_plain(plain: Any, kind: Any) -> Any:
-    return _adapter(kind).validate_python(plain)
+@contextmanager
+def reading(file: Path, mend: str = "Copy it again, or delete it and repeat the run.") -> Iterator[None]:
+    """Whatever goes wrong while a file of ours is read and understood becomes a message that names it."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise DamagedFileError(f"{file} is missing. {mend}") from error
+    except (ValueError, LookupError, TypeError, EOFError, csv.Error, zipfile.BadZipFile, zlib.error) as error:
+        raise DamagedFileError(f"{file} is damaged. {mend}") from error
 
 
 def write_json(file: Path, value: Any) -> None:
-    write_text(file, json.dumps(to_plain(value), indent=1, ensure_ascii=False) + "\n")
+    # Not pydantic's own JSON, which would turn an infinite threshold into null.
+    plain = _adapter(type(value)).dump_python(value)
+    write_text(file, json.dumps(plain, indent=1, ensure_ascii=False, default=str) + "\n")
 
 
-def read_json[T](file: Path, kind: type[T]) -> T:
-    try:
-        plain = json.loads(file.read_text("utf-8"))
-        if plain.get("format", FORMAT) > FORMAT:
+def read_json[T](
+    file: Path, kind: type[T], complete: Callable[[dict[str, Any]], Any] = dict, *mend: str
+) -> T:
+    """`complete` adds to the file's table the fields that are stored elsewhere."""
+    with reading(file, *mend):
+        table = dict(json.loads(file.read_text("utf-8")))
+        if table.get("format", FORMAT) > FORMAT:
             raise InputError(f"{file} was written by a newer chestzoo. Upgrade to open it.")
-        return from_plain(plain, kind)
-    except ValueError as error:
-        raise InputError(f"{file} is damaged. Copy it again, or delete it and repeat the run.") from error
+        return _adapter(kind).validate_python(complete(table))

@@ -1,24 +1,29 @@
 """A suite: everything that decides a run, from a TOML file, options or both."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
-import tomli_w
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from zoo.contract.errors import InputError, listing, suggestion
 from zoo.contract.samples import Source
-from zoo.contract.spec import Setting
-from zoo.harness.settings import OPTIONAL
+from zoo.contract.spec import MethodSpec, Setting
+from zoo.harness.records import BoardOptions
 from zoo.harness.suite_file import read_suite_file, with_paths, without_empties
+from zoo.registry.discovery import Registered, Registry, discover
 from zoo.storage.files import relative_path
+from zoo.storage.names import printable
 
 Recipe = Literal["fast", "paper"]
-T = TypeVar("T")
 
 SOURCE_KEYS = tuple(field.name for field in fields(Source) if field.name not in ("path", "name"))
+SPLIT_KEYS = ("window", "limit", "split_seed", "resplit", "train_share", "group_copies", "hold_out")
+"""With the data and `folds`, these decide which run folder a command belongs in."""
+BOARD_KEYS = tuple(field.name for field in fields(BoardOptions))
+EMBEDDED_SUITE = Path(__file__).with_name("phantoms.toml")
 _STRICT = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
 
@@ -37,9 +42,9 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | Path | Mapping) else value
 
 
-Many = Annotated[list[T], BeforeValidator(_listed)]
+type Many[T] = Annotated[list[T], BeforeValidator(_listed)]
 Changes = Annotated[dict[str, Setting], BeforeValidator(_flattened)]
-Grid = Annotated[dict[str, list[Setting]], BeforeValidator(_flattened)]
+TuningGrid = Annotated[dict[str, list[Setting]], BeforeValidator(_flattened)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 SourceOrPath = Annotated[Source, BeforeValidator(lambda v: {"path": v} if isinstance(v, str | Path) else v)]
 
@@ -53,7 +58,7 @@ class RowRequest(BaseModel):
     name: str | None = None
     recipe: Recipe | None = None
     set: Changes = {}
-    tune: Grid = {}
+    tune: TuningGrid = {}
     seed: Seed | None = None
     seeds: int | None = Field(default=None, ge=1)
     resolved: Changes = {}
@@ -79,13 +84,15 @@ class Suite(BaseModel):
     external: Many[SourceOrPath] = []
     pool: Path | None = None
     window: str = "lung"
-    limit: int | None = Field(None, ge=1)
+    limit: int | None = Field(default=None, ge=1)
 
-    folds: int = Field(1, ge=1)
-    split_seed: int = Field(0, ge=0)
+    folds: int = Field(default=1, ge=1)
+    split_seed: int = Field(default=0, ge=0)
     resplit: bool = False
     train_share: dict[str, float] = {}
     group_copies: bool = True
+    hold_out: str | None = None
+    """A column, each of whose values is a fold's test data."""
 
     methods: Many[RowRequest] = []
     plugins: Many[Path] = []
@@ -93,21 +100,25 @@ class Suite(BaseModel):
     set: Changes = {}
     overrides: Changes = {}
     """`--set`, which goes on top of all that the file sets."""
-    tune: Grid = {}
+    tune: TuningGrid = {}
+    may_go_unused: frozenset[str] = frozenset()
+    """Keys of `set` and `tune` that no row need have: `-m` left out the rows that the file meant them for."""
     seed: Seed = 0
-    seeds: int = Field(1, ge=1)
+    seeds: int = Field(default=1, ge=1)
 
     rank_by: str = "auroc"
     positive: str | None = None
     against: str | None = None
     by: Many[str] = []
-    grid: int = Field(14, ge=2, le=112)
+    grid: int = Field(default=14, ge=2, le=112)
+    threshold: str = "youden"
+    score_by: str = "sample"
 
     device: str = "auto"
     on: Literal["local", "inline", "slurm"] = "local"
     slurm: dict[str, Setting] = {}
     slurm_setup: Many[str] = []
-    slurm_limit: int = Field(32, ge=1)
+    slurm_limit: int = Field(default=32, ge=1)
 
     @model_validator(mode="before")
     @classmethod
@@ -121,7 +132,7 @@ class Suite(BaseModel):
         """The file's settings with the options on top. An option that is `None` is not given."""
         given = {key: value for key, value in options.items() if value is not None}
         given = with_paths(given, lambda path: str(path.expanduser()), sources_too=True)
-        table = read_suite_file(file.expanduser(), has_data="data" in given) if file else {}
+        table = read_suite_file(file.expanduser(), given) if file else {}
         filed = _validated(cls, table, f"The suite {file}")
         given["overrides"] = _flattened(given.pop("set", {}))
         table["tune"] = {key: values for key, values in filed.tune.items() if key not in given["overrides"]}
@@ -131,16 +142,22 @@ class Suite(BaseModel):
         if chosen := _listed(given.pop("methods", None)):
             by_name = {row.name or row.method: row for row in rows}
             rows = [by_name.get(row, row) if isinstance(row, str) else row for row in chosen]
-            table |= {"set": _optional(filed.set), "tune": _optional(table["tune"])}
+            table["may_go_unused"] = {*filed.set, *filed.tune} - {*given["overrides"], *given.get("tune", ())}
         return _validated(cls, {**table, **given, "methods": rows}, "The call")
 
     def only_controls(self, names: Sequence[str]) -> Self:
         """The same data and split, without the methods and what only they need."""
         asked = {row.name or row.method: row for row in self.methods if row.method in names}
         rows = {name: RowRequest(method=name) for name in names} | asked
-        tables = {key: _optional(getattr(self, key)) for key in ("set", "overrides", "tune")}
-        unused: dict[str, Any] = {"pool": None, "external": [], "against": None}
-        return self.model_copy(update={"methods": list(rows.values()), **tables, **unused})
+        unused = {*self.set, *self.overrides, *self.tune}
+        kept = {key: getattr(self, key) for key in self.model_fields_set - {"pool", "external", "against"}}
+        kept |= {"methods": list(rows.values()), "may_go_unused": unused, "on": "inline"}
+        return self.model_construct(None, **kept)
+
+    @property
+    def board_options(self) -> BoardOptions:
+        options: dict[str, Any] = {key: getattr(self, key) for key in BOARD_KEYS} | {"by": tuple(self.by)}
+        return BoardOptions(**options)
 
     def data_sources(self) -> list[Source]:
         """With several sources, `data` is the folder that their paths start from."""
@@ -162,17 +179,31 @@ class Suite(BaseModel):
     def skips_unreadable(self) -> bool:
         return any(source.skip_unreadable for source in (*self.data_sources(), *self.external))
 
-    def to_toml(self, folder: Path) -> str:
+    def to_table(self, folder: Path) -> dict[str, Any]:
         """For a file in `folder`. Where trials ran is left out: it is no part of the experiment."""
-        where = {"out", "device", "on", "slurm", "slurm_setup", "slurm_limit", "overrides", "set"}
-        table = self.model_dump(exclude=where, exclude_none=True)
+        where = {"out", "device", "on", "slurm", "slurm_setup", "slurm_limit"}
+        table = self.model_dump(exclude={*where, "overrides", "set", "may_go_unused"}, exclude_none=True)
         table = {**table.pop("reading"), **table}
         table = with_paths(table, lambda path: relative_path(path, folder).as_posix(), not self.data)
-        return tomli_w.dumps(without_empties(table))
+        return without_empties(table)
 
 
-def _optional[T](table: Mapping[str, T]) -> dict[str, T]:
-    return {OPTIONAL + key.removeprefix(OPTIONAL): value for key, value in table.items()}
+def open_suite(file: str | Path | None, options: Mapping[str, Any]) -> tuple[Suite, Registry]:
+    """With no data and no suite file, the embedded suite. A `MethodSpec` among the methods is registered."""
+    methods = options.get("methods")
+    methods = [methods] if isinstance(methods, str | MethodSpec) else list(methods or [])
+    specs = [method for method in methods if isinstance(method, MethodSpec)]
+    names = [method.name if isinstance(method, MethodSpec) else method for method in methods]
+    if file is None and options.get("data") is None and not options.get("sources"):
+        file = EMBEDDED_SUITE
+    given = {**options, "methods": names, **({"on": "inline"} if specs else {})}
+    suite = Suite.combine(Path(file) if file else None, given)
+    if suite.plugins and options.get("plugins") is None:
+        named = ", ".join(map(str, suite.plugins))
+        logging.getLogger(__name__).warning(printable(f"Running the code that the suite names: {named}"))
+    registry = discover(suite.plugins)
+    registry.methods += [Registered(spec, "the calling script") for spec in specs]
+    return suite, registry
 
 
 class _OneSource(BaseModel):

@@ -1,18 +1,32 @@
-"""A suite as a plain table: reading its TOML, and moving the paths in it."""
+"""A suite as a plain table: its TOML, the paths in it, and the values that a run keeps in private/."""
 
+import json
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from zoo.contract.errors import InputError
+from zoo.harness.stored import reading
 
 _PATH_KEYS = ("data", "out", "pool", "plugins", "labels", "path", "sources", "external")
 
+LARGEST_SUITE, DEEPEST_SUITE = 2**20, 20
 
-def read_suite_file(file: Path, has_data: bool) -> dict[str, Any]:
+WITHHELD = "private:"
+"""In a run's own suite, `private:3` stands for entry 3 of the list in `WITHHELD_FILE`."""
+WITHHELD_FILE = Path("private", "suite-values.json")
+
+
+def read_suite_file(file: Path, given: Mapping[str, Any]) -> dict[str, Any]:
+    """`given` are the options that will override the file."""
+    if file.exists() and not (file.is_file() and file.stat().st_size <= LARGEST_SUITE):
+        raise InputError(f"The suite {file} is not a plain file of at most 1 MB. Give a TOML file.")
+    too_deep = InputError(f"The suite {file} nests lists or tables too deeply. Flatten it.")
     try:
         table = tomllib.loads(file.read_text("utf-8-sig"))
+    except RecursionError:
+        raise too_deep from None
     except UnicodeDecodeError as error:
         raise InputError(f"The suite {file} is not UTF-8 text. Save it as UTF-8.") from error
     except OSError as error:
@@ -24,10 +38,40 @@ def read_suite_file(file: Path, has_data: bool) -> dict[str, Any]:
         ) from error
     if not table:
         raise InputError(f"The suite {file} holds no settings. Save it, or leave --suite off.")
+    if _is_deeper(table, DEEPEST_SUITE):
+        raise too_deep
+    overridden = {key for key in given if key in table and str(table[key]).startswith(WITHHELD)}
+    table = _restored({key: value for key, value in table.items() if key not in overridden}, file)
     table = _with_weights_beside(table, file.parent)
-    return with_paths(
-        table, lambda path: str(file.parent / path.expanduser()), not has_data and "data" not in table
-    )
+    has_data = "data" in given or "data" in table
+    return with_paths(table, lambda path: str(file.parent / path.expanduser()), sources_too=not has_data)
+
+
+def withheld_values(folder: Path) -> list[Any]:
+    if not (file := folder / WITHHELD_FILE).is_file():
+        return []
+    with reading(file, "Copy it again, or delete it and give the run's first command again."):
+        return list(json.loads(file.read_text("utf-8")))
+
+
+def _restored(value: Any, file: Path, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _restored(each, file, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_restored(each, file, key) for each in value]
+    if not (isinstance(value, str) and value.startswith(WITHHELD) and value[len(WITHHELD) :].isdecimal()):
+        return value
+    if (number := int(value.removeprefix(WITHHELD))) >= len(values := withheld_values(file.parent)):
+        raise InputError(
+            f"The suite {file} leaves `{key}` in its run's {WITHHELD_FILE.as_posix()}, which is not beside "
+            f'it. Use the suite in its own run folder, or put your own value in place of "{value}".'
+        )
+    return values[number]
+
+
+def _is_deeper(value: Any, levels: int) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return levels < 0 or any(_is_deeper(each, levels - 1) for each in inner)
 
 
 def _with_weights_beside(value: Any, folder: Path, key: str = "") -> Any:

@@ -8,8 +8,11 @@ import numpy as np
 from zoo.contract.regions import RegionSet
 from zoo.data.cohort import Cohort
 from zoo.harness.records import GroundTruth
+from zoo.harness.stored import reading
 from zoo.storage.files import replacing
 from zoo.storage.names import digest
+
+REPEAT = "Copy it again, or repeat the command that made the run."
 
 
 def truth_of(cohort: Cohort, name: str) -> GroundTruth:
@@ -41,7 +44,8 @@ def save_truth(file: Path, truth: GroundTruth) -> None:
 
 
 def load_truth(file: Path) -> GroundTruth:
-    with np.load(file) as stored:
+    # Opened here, because NumPy leaves the file open when it is no archive.
+    with reading(file, REPEAT), file.open("rb") as stream, np.load(stream) as stored:
         return GroundTruth(
             name=stored["name"].item(),
             classes=tuple(stored["classes"].tolist()),
@@ -52,3 +56,9 @@ def load_truth(file: Path) -> GroundTruth:
             regions=RegionSet(*(stored[field.name] for field in fields(RegionSet))),
             columns={name: stored[f"column{index}"] for index, name in enumerate(stored["columns"].tolist())},
         )
+
+
+def load_fold(file: Path) -> dict[str, np.ndarray]:
+    """`roles`, and `pool`: the rows of the pool that the fold may use."""
+    with reading(file, REPEAT), file.open("rb") as stream, np.load(stream) as stored:
+        return {name: stored[name] for name in ("roles", "pool")}

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from zoo.models.predict import load_model
-from zoo.models.predicted import check_parents
 from zoo.contract.errors import InputError
 from zoo.contract.examples import Inputs
 from zoo.harness.model import Model
+from zoo.models.predict import load_model
+from zoo.models.predicted import check_parents
 from zoo.report.card import NOT_A_DEVICE
 from zoo.storage.files import replacing
 from zoo.training.batch import load_images
@@ -41,7 +41,7 @@ class _Graph(nn.Module):
 
 def export_onnx(folder: Path, target: Path, plugins: Sequence[Path] = ()) -> None:
     if not (find_spec("onnx") and find_spec("onnxscript")):
-        raise InputError("Export needs the onnx extra: pip install 'chestzoo[onnx]'")
+        raise InputError("Export needs two more libraries: pip install onnx onnxscript")
     import onnx
 
     _check_target(target)
@@ -77,7 +77,7 @@ def _check_target(target: Path) -> None:
     check_parents(target)
     try:
         ours = onnx.load(target, format="protobuf", load_external_data=False).producer_name == PRODUCER
-    except (OSError, DecodeError):
+    except OSError, DecodeError:
         ours = False
     if target.exists() and not ours:
         raise InputError(f"{target} exists, and `zoo export` did not write it. Choose another name.")
@@ -132,6 +132,8 @@ def _metadata(model: Model, probabilities: bool) -> dict[str, str]:
         "multilabel": json.dumps(info.task.multilabel),
         "probabilities": json.dumps(probabilities),
         "thresholds": json.dumps(info.thresholds),
+        "positive": json.dumps(info.positive),
+        "threshold": json.dumps(info.threshold),
         "size": str(size),
         "window": info.window,
         "input": f"float32 (batch, 1, {size}, {size}): upright grey 0..1, bone bright, stretched square.",

@@ -6,10 +6,10 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from zoo.models.predicted import WRITER, check_parents
 from zoo.contract.errors import InputError, listing
 from zoo.contract.samples import Sample
 from zoo.data.pixels import read_image
+from zoo.models.predicted import WRITER, check_parents
 from zoo.report.overlay import overlay
 from zoo.storage.files import replacing
 from zoo.storage.names import digest, slug

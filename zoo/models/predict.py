@@ -1,27 +1,30 @@
 """`zoo.load_model`: a saved model put to use, with exactly the preprocessing of its training."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from zoo.models.heatmap_files import draw_heatmap, heatmap_files, unstretched
-from zoo.api.info import lone_row
-from zoo.models.predicted import Predicted
-from zoo.api.session import open_suite
-from zoo.api.watcher import watching
+from zoo.api.progress import ProgressDisplay
 from zoo.contract.errors import ContractError, InputError
 from zoo.contract.progress import Progress
 from zoo.contract.samples import Dataset
 from zoo.contract.spec import MethodSpec
-from zoo.data.cache import prepare
+from zoo.data.cache import prepare, temporary_home
 from zoo.data.reading import read_unlabelled
-from zoo.harness.model import MODEL_FILE, Model, ModelInfo
-from zoo.harness.services import find_machine
+from zoo.harness.machine import find_machine
+from zoo.harness.method_code import plugin_digest
+from zoo.harness.model import MODEL_FILE, Model, ModelInfo, check_columns
+from zoo.harness.plan import resolve_one
 from zoo.harness.stored import read_json
+from zoo.harness.suite import open_suite
+from zoo.models.heatmap_files import draw_heatmap, heatmap_files, unstretched
+from zoo.models.predicted import Predicted
 from zoo.registry.discovery import Registry
 from zoo.storage.files import user_path
+from zoo.training.devices import use_device
 
 
 class LoadedModel:
@@ -51,9 +54,9 @@ class LoadedModel:
             raise InputError("There is nothing to predict. Give at least one image, scan or folder.")
         dataset = self._read(given, unit, skip_unreadable)
         pictures = heatmap_files(user_path(heatmaps), dataset.samples, given) if heatmaps else {}
-        # Not the shared cache, so that no patient's pixels stay behind. The memory maps end with the call.
-        with TemporaryDirectory(prefix="zoo-predict-") as home, watching(quiet) as watcher:
-            return self._predict(dataset, Path(home), pictures, skip_unreadable, watcher.progress)
+        # Not the shared cache, so that no patient's pixels stay behind.
+        with temporary_home() as home, closing(ProgressDisplay(quiet)) as display:
+            return self._predict(dataset, home, pictures, skip_unreadable, display.bar())
 
     def _read(self, given: Sequence[Path], unit: str | None, skip: bool) -> Dataset:
         if unit not in (None, "image", "scan"):
@@ -78,8 +81,9 @@ class LoadedModel:
             dataset.samples, [size], window=info.window, skip_unreadable=skip, progress=progress, home=home
         )
         samples = [dataset.samples[index] for index in prepared.kept.tolist()]
-        asked = self.model.spec.metadata
-        columns = {name: np.array([sample.columns.get(name, "") for sample in samples]) for name in asked}
+        names = {name for sample in samples for name in sample.columns}
+        check_columns(self.model.spec, {*names, *prepared.file_properties}, "the input")
+        columns = {name: np.array([sample.columns.get(name, "") for sample in samples]) for name in names}
         inputs = self.model.with_metadata(prepared.inputs(size), {**columns, **prepared.file_properties})
         try:
             prediction = self.model.predict(inputs)
@@ -112,7 +116,10 @@ def load_model(
     Its method must be installed, or be in one of the loose files `plugins` or among the specs `methods`.
     """
     folder, (_, registry) = user_path(model), open_suite(None, {"plugins": plugins, "methods": methods})
-    device = find_machine(device, registry).devices[0]
+    machine = find_machine(device)
+    for sentence in machine.passed_over:
+        logging.getLogger(__name__).warning(sentence)
+    use_device(device := machine.devices[0])
     try:
         if (folder / MODEL_FILE).is_file():
             _check_info(folder / MODEL_FILE, registry)
@@ -129,18 +136,24 @@ def load_model(
 def _check_info(file: Path, registry: Registry) -> None:
     """A stranger may have written it, so its settings pass the checks that a user's own would."""
     info = read_json(file, ModelInfo)
-    registry.find(info.method)
+    entry = registry.find(info.method)
     # The initial weights are not read again, and may have been a file on another machine.
     settings = {key: "none" if key == "weights" else value for key, value in info.settings.items()}
     try:
-        lone_row(info.method, registry, settings)
+        resolve_one(info.method, registry, settings)
     except InputError as error:
         raise InputError(f"{file} does not suit the installed method. {error}") from error
+    if info.code and entry.module and info.code != plugin_digest(entry):
+        logging.getLogger(__name__).warning(
+            f"The source of {entry.plugin} has changed since this model was trained. If the change touches "
+            "its inputs or its network, the predictions will differ from those that its board scored."
+        )
     classes = info.task.classes
     if (
         not classes
         or len(set(classes)) < len(classes)
         or not set(info.task.lesion_classes) <= set(classes)
+        or info.positive not in (None, *classes)
         or (info.thresholds is not None and len(info.thresholds) != len(classes))
     ):
         raise InputError(f"{file} is damaged: its classes and thresholds do not fit together. Copy it again.")

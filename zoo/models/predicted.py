@@ -1,7 +1,7 @@
 """What a saved model said of some files: a table, CSV or JSON."""
 
-import csv
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,13 +17,13 @@ from zoo.harness.model import ModelInfo
 from zoo.harness.predictions import prediction_table
 from zoo.report.markdown import one_line
 from zoo.storage.csv_text import write_csv
-from zoo.storage.files import user_path, write_text
+from zoo.storage.files import user_path, write_text, zoo_home
+from zoo.storage.names import digest
 
 if TYPE_CHECKING:
     import pandas
 
 WRITER = "chestzoo predict"
-"""Marks an output as ours, and so as safe to replace."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Predicted:
     def classes(self) -> tuple[str, ...]:
         return self.info.task.classes
 
-    def to_pandas(self) -> "pandas.DataFrame":
+    def to_pandas(self) -> pandas.DataFrame:
         """`id`, `predicted` and a `p:CLASS` column for each class."""
         import pandas
 
@@ -76,6 +76,8 @@ class Predicted:
             write_text(target, self.to_json() + "\n")
         else:
             write_csv(target, *self._cells())
+        with suppress(OSError):
+            write_text(_receipt(target), "")
 
     def _cells(self) -> tuple[list[str], list[list[object]]]:
         header, rows = prediction_table(self.prediction, len(self), self.classes, self.info.task.multilabel)
@@ -87,8 +89,10 @@ def check_target(target: Path) -> None:
     if target.suffix.lower() not in (".csv", ".json"):
         raise InputError(f"--out {target} must end in .csv or .json.")
     check_parents(target)
-    if target.exists() and not _is_former_output(target):
-        raise InputError(f"{target} exists, and `zoo predict` did not write it. Choose another name.")
+    if target.exists() and not (target.is_file() and _receipt(target).exists()):
+        raise InputError(
+            f"{target} exists, and `zoo predict` did not write it as it is now. Choose another name."
+        )
 
 
 def check_parents(target: Path) -> None:
@@ -97,16 +101,9 @@ def check_parents(target: Path) -> None:
             raise InputError(f"{target} cannot be written, because {parent} is a file. Choose another place.")
 
 
-def _is_former_output(file: Path) -> bool:
-    """A table to which the user has added a column is theirs."""
-    try:
-        with file.open(encoding="utf-8", newline="") as text:
-            if file.suffix.lower() == ".json":
-                return json.load(text)["writer"] == WRITER
-            first, second, *scores = next(csv.reader(text), [])
-    except (OSError, ValueError, LookupError, TypeError, csv.Error):
-        return False
-    return (first, second) == ("id", "predicted") and {name[:2] for name in scores} == {"p:"}
+def _receipt(file: Path) -> Path:
+    """Named by a hash of what we wrote. The columns cannot tell: another tool's table may have the same."""
+    return zoo_home() / "receipts" / digest(file.read_bytes())
 
 
 def _shown(cell: object) -> Text:

@@ -11,20 +11,26 @@ from typing import Any
 
 import pluggy
 
-from zoo.contract.errors import InputError, listing, suggestion
+from zoo.contract.errors import InputError, listing, near_names
 from zoo.contract.samples import LayoutSpec
 from zoo.contract.spec import MethodSpec
 from zoo.registry import hooks
 from zoo.storage.names import digest
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Registered:
     spec: MethodSpec
     plugin: str
     """The package or file that it came from, for people."""
     module: ModuleType | None = None
     """`None` for a spec that was passed in from a script or notebook."""
+    like: MethodSpec | None = None
+    """The method whose recipes it takes."""
+
+    @property
+    def recipes(self) -> tuple[str, ...]:
+        return tuple({**(self.like.recipes if self.like else {}), **self.spec.recipes})
 
     @property
     def family(self) -> str:
@@ -37,17 +43,28 @@ class Registry:
     layouts: list[LayoutSpec] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """Plugins that did not load, each with its error."""
+    _found: dict[str, Registered] = field(default_factory=dict, init=False)
 
     def find(self, name: str) -> Registered:
         """The method of this name. For `timm:NAME`, the spec comes back with its argument filled in."""
+        if name not in self._found:
+            entry = self._look_up(name)
+            like = self._look_up(entry.spec.like).spec if entry.spec.like else None
+            if like and like.like:
+                raise InputError(f"{name} is like '{like.name}', which is like '{like.like}'. Name that one.")
+            self._found[name] = replace(entry, like=like)
+        return self._found[name]
+
+    def _look_up(self, name: str) -> Registered:
         prefix, colon, argument = name.partition(":")
         matches = [entry for entry in self.methods if entry.spec.name == prefix + colon]
         if not matches:
-            nearest = suggestion(prefix + colon, (entry.spec.name for entry in self.methods))
+            known = [entry.spec.name for entry in self.methods]
+            nearest = "".join(f" Did you mean '{each}'?" for each in near_names(prefix + colon, known))
             broken = f"\nThese plugins did not load:{listing(self.problems)}" if self.problems else ""
             raise InputError(
-                f"There is no method '{name}'. {nearest} `zoo list` shows them all; "
-                f"a loose plugin file needs --plugin FILE.py.{broken}"
+                f"There is no method '{name}'.{nearest} A loose plugin file needs --plugin FILE.py; "
+                f"`zoo list` shows the installed methods.{broken}"
             )
         if len(matches) > 1:
             raise InputError(_clash(matches))

@@ -52,12 +52,13 @@ def test_the_suite_of_an_audit_repeats_only_the_controls(data, bench):
 
 def test_an_audit_leaves_a_runs_rows_and_settings_alone(data, bench):
     write_data("abroad", patients=6, seed=1)
-    page = board(bench(data, "ridge", folds=5, external="abroad", rank_by="f1", seed=2))
+    page = board(bench(data, "ridge", folds=5, external="abroad", rank_by="f1"))
     before = contents("run")
     Path("run/private/audit.md").unlink()
     audit = zoo.audit(data, "run", quiet=True)
     assert statuses(audit.results) == {"ridge": "ok"} and len(read_rows(audit.splits)) == 5 * 48
-    assert [file for file, content in contents("run").items() if before[file] != content] == []
+    changed = [file.name for file, content in contents("run").items() if before[file] != content]
+    assert set(changed) <= {"control-majority.json"}  # It notes which plugins its command had.
     assert board(zoo.leaderboard("run")) == page
     with pytest.raises(zoo.InputError, match="left as it is"):
         zoo.audit(data, "run", folds=99, quiet=True)

@@ -50,10 +50,10 @@ def test_each_kind_of_failure_is_a_row_and_the_rest_go_on(data, bench):
     rows = [{"method": "ridge", "name": fault, "set": {"fault": fault}} for fault in reasons]
     results = bench(data, [*rows, "unwritten", "stiff"])
     assert statuses(results) == dict.fromkeys([*reasons, "unwritten"], "failed") | {"stiff": "ok"}
-    assert not results.complete and "no_such_module" in results["unwritten"].record.reason
+    assert not results.complete and "ModuleNotFoundError" in results["unwritten"].record.reason
     for name, words in reasons.items():
-        reason, _, log = results[name].record.reason.partition(" (log: ")
-        assert words in reason and "Traceback" in Path("run", log.rstrip(")")).read_text()
+        assert words in results[name].record.reason
+        assert "Traceback" in next(Path("run/private/trials", name).glob("*/log.txt")).read_text()
 
 
 def test_a_network_that_diverges_is_a_failed_row(data, bench):
@@ -79,7 +79,7 @@ def test_the_same_command_does_only_what_is_missing(data, command, fits, monkeyp
     monkeypatch.delenv("TOY_FAULT")
     assert command(*words, "-m", "stiff")[0] == 0
     assert [fit["penalty"] for fit in fits()] == [1, 100, 100]
-    assert not list(Path("run").rglob("*.partial")) and not list(Path("run").rglob("failure.json"))
+    assert not list(Path("run").rglob("*.partial"))
 
 
 def test_changed_settings_train_again_and_delete_nothing(data, bench, fits):

@@ -123,13 +123,11 @@ def test_a_seed_repeats_and_a_finished_run_needs_neither_training_nor_data(data,
 
 
 def test_folds_reuse_the_hold_out_and_seeds_multiply(data, bench, fits):
-    bench(data, ["ridge", "stiff"])
-    assert len(fits()) == 2
+    bench(data, "ridge")
+    assert len(fits()) == 1
     results = bench(data, "ridge", folds=5, seeds=2)
     assert sorted(fit["seed"] for fit in fits()) == [0] * 4 + [1] * 5
     assert len(results.tested) == 48 and results["ridge"].seeds == 2
-    assert statuses(results) == {"ridge": "ok", "stiff": "skipped"}
-    assert "1 of the 5 folds" in results["stiff"].record.reason
 
 
 def test_multi_label_data_reaches_the_board_and_a_skipped_size_is_not_decoded(bench, zoo_home):

@@ -104,7 +104,7 @@ def test_a_runs_own_suite_repeats_all_its_commands_without_training(data, bench,
     bench(data, "ridge", tune={"penalty": [0.1, 10]}, **shared)
     results = bench(data, [{"method": "ridge", "name": "plain"}, "stiff"], recipe="paper", **shared)
     assert [fit["start"] for fit in fits()].count("weights") == 2
-    assert "zoo bench --suite run/suite.toml --out run" in board(results)
+    assert "zoo bench --suite suite.toml --out ." in board(results)
     assert public_files_with(str(tmp_path), Path("run")) == []
 
     suite = Path("run/suite.toml").read_text()

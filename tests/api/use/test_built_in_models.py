@@ -4,7 +4,6 @@ import json
 import shutil
 
 import numpy as np
-import onnxruntime
 import pytest
 
 import zoo
@@ -43,6 +42,7 @@ def test_predict_gives_the_stored_predictions(tmp_path, name):
     "name", cases(["tiny", "resnet18", "deit-t", "mvc", "dino-heads", "covt-t", "pvt-cov19d"], ["tiny"])
 )
 def test_onnx_runtime_agrees(tmp_path, name):
+    onnxruntime = pytest.importorskip("onnxruntime", reason="onnxruntime has no build for Python 3.15")
     model, rows, files, heatmaps = briefly(tmp_path, name)
     export_onnx(model, file := tmp_path / "model.onnx", [PLUGIN])
     session = onnxruntime.InferenceSession(file)

@@ -51,8 +51,8 @@ def test_info_counts_by_hand_and_downloads_nothing(zoo_home):
     command = ["info", "tiny", "--classes", "5", "--plugin", str(PLUGIN)]
     about = json.loads(CliRunner().invoke(app, [*command, "--json"]).stdout)
     assert about["params"] == (3 * 9 + 1) * 8 + 2 * 8 + (8 + 1) * 5
-    # A 3 x 3 convolution to 8 planes of 7 x 7, fvcore's 2 for each normed value and 1 for each pooled one.
-    assert about["macs"] == (3 * 9 + 2 + 1) * 8 * 7 * 7 + 8 * 5
+    # A 3 x 3 convolution to 8 planes of 7 x 7, and the head.
+    assert about["macs"] == 3 * 9 * 8 * 7 * 7 + 8 * 5
     assert "285 params" in CliRunner().invoke(app, command).stdout
     assert "timm/resnet18" in CliRunner().invoke(app, ["info", "resnet18"]).stdout
     assert not any(zoo_home.iterdir())

@@ -32,8 +32,9 @@ class Quiet(zoo.Method):
 
 
 def chatter(home):
-    print('["answer", null]')
+    print("some words")
     os.write(1, b"\xff raw bytes\n")
+    print("a warning", file=sys.stderr)
     assert sys.stdin.read() == ""
     assert (
         subprocess.run([sys.executable, "-c", "import sys; sys.exit(len(sys.stdin.read()))"]).returncode == 0
@@ -65,7 +66,14 @@ def meet(home):
     raise TimeoutError
 
 
+def raise_once(home):
+    if not (home / "raised").exists():
+        (home / "raised").touch()
+        raise MemoryError
+
+
 ACTS = {
+    "raises once": raise_once,
     "fine": lambda home: None,
     "raises": lambda home: 1 / 0,
     "killed": lambda home: os.kill(os.getpid(), signal.SIGKILL),

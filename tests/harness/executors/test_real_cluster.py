@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.harness.executors.jobs import wait_for
+from tests.harness.executors.trials import wait_for
 from zoo.data.phantoms import write_phantoms
 
 pytestmark = [pytest.mark.slurm, pytest.mark.slow]

@@ -8,12 +8,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.harness.executors.jobs import PLUGIN, wait_for
+from tests.harness.executors.trials import PLUGIN, wait_for
 from zoo import InputError
 from zoo.contract.progress import silent
 from zoo.harness.executors import cluster, slurm
 from zoo.harness.executors.slurm import SlurmExecutor
-from zoo.harness.services import find_machine
 from zoo.harness.suite import Suite
 from zoo.registry.discovery import Registry
 
@@ -66,11 +65,13 @@ class FakeCluster:
             raise ClosedError
         self.events.pop(0)()
 
-    def run(self, jobs, *events, device="cpu", progress=silent, **options):
+    def run(self, trials, *events, device="cpu", progress=silent, **options):
         self.events = list(events)
         executor = SlurmExecutor(Registry(), Suite(plugins=[PLUGIN], **options))
-        ended = {job.folder: failure for job, failure in executor.run(jobs, [device], lambda job: progress)}
-        return [ended[job.folder] for job in jobs]
+        ended = {
+            trial.folder: failure for trial, failure in executor.run(trials, [device], lambda title: progress)
+        }
+        return [ended[trial.folder] for trial in trials]
 
 
 @pytest.fixture
@@ -81,27 +82,29 @@ def fake(tmp_path, monkeypatch):
     return fake
 
 
-def test_trials_run_as_one_array_and_fail_alone(fake, jobs_that, tmp_path, zoo_home):
-    jobs, labels = jobs_that("fine", "raises", "segfault"), []
+def test_trials_run_as_one_array_and_fail_alone(fake, trials_that, tmp_path, zoo_home):
+    trials, labels = trials_that("fine", "raises", "segfault"), []
 
     def work():
         assert [fake.start(index).wait() for index in range(3)] == [0, 0, -signal.SIGSEGV]
         fake.show("COMPLETED", "COMPLETED", "FAILED")
 
     events = lambda: fake.show("PENDING", "PENDING", "PENDING"), work
-    fine, raised, crashed = fake.run(jobs, *events, progress=lambda label, *_: labels.append(label))
-    assert fine is None and jobs[0].done
+    fine, raised, crashed = fake.run(trials, *events, progress=lambda label, *_: labels.append(label))
+    assert fine is None and trials[0].done
     assert raised.detail == "ZeroDivisionError: division by zero"
-    assert "ended as FAILED" in crashed.reason and "last words" in jobs[2].log.read_text()
+    assert "ended as FAILED" in crashed.reason and "last words" in trials[2].log.read_text()
     assert labels == ["first of 3 waiting in SLURM (Priority)"]
     assert len(fake.scripts()) == 1
     assert list(zoo_home.rglob("*.pkl")) and not list(tmp_path.rglob("*.pkl"))
 
 
-def test_options_reach_sbatch(fake, jobs_that):
+def test_options_reach_sbatch(fake, trials_that):
     given = {"partition": "gpu", "gpus-per-node": 1, "time": "2:00:00", "exclusive": "true", "hold": False}
     with pytest.raises(ClosedError):
-        fake.run(jobs_that("fine", "fine", "fine"), slurm=given, slurm_setup=["module load x"], slurm_limit=2)
+        fake.run(
+            trials_that("fine", "fine", "fine"), slurm=given, slurm_setup=["module load x"], slurm_limit=2
+        )
     lines = fake.scripts()[0].splitlines()
     flags = {line.removeprefix("#SBATCH --") for line in lines if line.startswith("#SBATCH")}
     assert flags >= {
@@ -116,26 +119,26 @@ def test_options_reach_sbatch(fake, jobs_that):
     assert "module load x" in lines
 
 
-def test_a_repeated_command_sends_only_what_is_not_queued(fake, jobs_that):
-    jobs = jobs_that("fine", "fine", "fine")
+def test_a_repeated_command_sends_only_what_is_not_queued(fake, trials_that):
+    trials = trials_that("fine", "fine", "fine")
     with pytest.raises(ClosedError):
-        fake.run(jobs, lambda: fake.show("RUNNING", "PENDING", "PENDING"))
+        fake.run(trials, lambda: fake.show("RUNNING", "PENDING", "PENDING"))
     with pytest.raises(ClosedError):
-        fake.run(jobs)
+        fake.run(trials)
     assert len(fake.scripts()) == 1
 
     fake.show("RUNNING", "CANCELLED", "")
     with pytest.raises(ClosedError):
-        fake.run(jobs)
+        fake.run(trials)
     assert "--array=0-1%2" in fake.scripts()[1]
 
 
-def test_a_job_cancelled_just_before_the_command_is_sent_again(fake, jobs_that):
-    jobs = jobs_that("fine")
+def test_a_job_cancelled_just_before_the_command_is_sent_again(fake, trials_that):
+    trials = trials_that("fine")
     with pytest.raises(ClosedError):
-        fake.run(jobs, lambda: fake.show("COMPLETING"))
+        fake.run(trials, lambda: fake.show("COMPLETING"))
     with pytest.raises(ClosedError):
-        fake.run(jobs, lambda: fake.show("CANCELLED"))
+        fake.run(trials, lambda: fake.show("CANCELLED"))
     assert len(fake.scripts()) == 2
 
 
@@ -143,42 +146,42 @@ def test_a_job_cancelled_just_before_the_command_is_sent_again(fake, jobs_that):
     ("state", "words"),
     [("CANCELLED", "cancelled"), ("", "cancelled"), ("TIMEOUT", "time="), ("FAILED", "reach ZOO_HOME")],
 )
-def test_a_job_that_ends_without_a_result_does_not_hang_us(fake, jobs_that, state, words):
-    (failure,) = fake.run(jobs_that("fine"), lambda: fake.show("RUNNING"), lambda: fake.show(state))
+def test_a_job_that_ends_without_a_result_does_not_hang_us(fake, trials_that, state, words):
+    (failure,) = fake.run(trials_that("fine"), lambda: fake.show("RUNNING"), lambda: fake.show(state))
     assert words in failure.reason
 
 
-def test_a_preempted_job_is_sent_again(fake, jobs_that):
+def test_a_preempted_job_is_sent_again(fake, trials_that):
     with pytest.raises(ClosedError):
-        fake.run(jobs_that("fine"), lambda: fake.show("PREEMPTED"))
+        fake.run(trials_that("fine"), lambda: fake.show("PREEMPTED"))
     assert len(fake.scripts()) == 2
 
 
-def test_a_failing_squeue_is_not_taken_for_an_empty_queue(fake, jobs_that):
+def test_a_failing_squeue_is_not_taken_for_an_empty_queue(fake, trials_that):
     def recover():
         fake.define("squeue", COMMANDS["squeue"])
         fake.show("RUNNING")
 
     with pytest.raises(ClosedError):
-        fake.run(jobs_that("fine"), lambda: fake.define("squeue", "echo timed out >&2; exit 1"), recover)
+        fake.run(trials_that("fine"), lambda: fake.define("squeue", "echo timed out >&2; exit 1"), recover)
     fake.define("squeue", "echo timed out >&2; exit 1")
     with pytest.raises(InputError, match="squeue failed: timed out"):
-        fake.run(jobs_that("fine"))
+        fake.run(trials_that("fine"))
     assert len(fake.scripts()) == 1
 
 
 @pytest.mark.parametrize(
     ("restarts", "epoch", "requeued"), [(0, False, True), (5, True, True), (5, False, False)]
 )
-def test_a_job_out_of_time_requeues_while_it_gets_on(fake, jobs_that, zoo_home, restarts, epoch, requeued):
-    jobs = jobs_that("hangs", "fine")
+def test_a_job_out_of_time_requeues_while_it_gets_on(fake, trials_that, zoo_home, restarts, epoch, requeued):
+    trials = trials_that("hangs", "fine")
     with pytest.raises(ClosedError):
-        fake.run(jobs)
+        fake.run(trials)
     node = fake.start(0, SLURM_RESTART_COUNT=str(restarts))
     wait_for((zoo_home / "hanging").exists)
     os.kill(int((zoo_home / "hanging").read_text().split()[1]), signal.SIGKILL)
     if epoch:
-        (jobs[0].draft / "checkpoints" / "training.safetensors").touch()
+        (trials[0].draft / "checkpoints" / "training.safetensors").touch()
     node.send_signal(signal.SIGUSR2)
     if requeued:
         wait_for(lambda: (fake.folder / "asked").exists() and (fake.folder / "asked").read_text())
@@ -191,22 +194,22 @@ def test_a_job_out_of_time_requeues_while_it_gets_on(fake, jobs_that, zoo_home, 
     assert node.wait(30) == -signal.SIGTERM
 
 
-def test_the_device_is_chosen_on_the_node(fake, jobs_that):
-    assert SlurmExecutor(Registry(), Suite()).ask(find_machine, "cuda:77").devices == ("cuda:77",)
-    jobs = jobs_that("fine", "fine")
+def test_the_device_is_chosen_on_the_node(fake, trials_that):
+    assert SlurmExecutor(Registry(), Suite()).find_machine("cuda:77").devices == ("cuda:77",)
+    trials = trials_that("fine", "fine")
     work = lambda: (fake.start(0).wait(), fake.show("COMPLETED", ""))  # noqa: E731
-    assert "no device 'cuda:77'" in fake.run(jobs, work, device="cuda:77")[0].detail
+    assert "no device 'cuda:77'" in fake.run(trials, work, device="cuda:77")[0].detail
 
 
-def test_refusals_name_the_mend(fake, jobs_that, monkeypatch, tmp_path):
+def test_refusals_name_the_mend(fake, trials_that, monkeypatch, tmp_path):
     fake.define("sbatch", "echo 'invalid partition specified: gpuu' >&2; exit 1")
     with pytest.raises(InputError, match="invalid partition specified: gpuu"):
-        fake.run(jobs_that("fine"))
+        fake.run(trials_that("fine"))
     with pytest.raises(InputError, match="--slurm-limit"):
         SlurmExecutor(Registry(), Suite(slurm={"array": "0-3"}))
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(InputError, match="no sbatch here"):
         SlurmExecutor(Registry(), Suite())
     monkeypatch.setattr(cluster, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"chestzoo\[slurm\]"):
+    with pytest.raises(InputError, match="pip install submitit"):
         SlurmExecutor(Registry(), Suite())

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from zoo.contract.errors import InputError
 from zoo.contract.spec import Setting
-from zoo.harness.executors.node import run_order
-from zoo.harness.executors.process import KEEP_FREED_MEMORY
+from zoo.harness.executors.node import run_request
+from zoo.harness.executors.worker import KEEP_FREED_MEMORY
 
 TIME_WARNING = "B:USR2@30"
 OUR_OPTIONS = ("array", "error", "output", "signal", "wrap")
@@ -25,7 +25,7 @@ ENDED_STATES = (
 
 
 @dataclass(frozen=True)
-class Ticket:
+class ArrayTask:
     """Finds a trial in the queue. Unlike a job id, it is known before `sbatch` and is never reused."""
 
     array: str
@@ -49,7 +49,7 @@ class QueueUnreadableError(InputError):
 
 def check_cluster() -> None:
     if not find_spec("submitit"):
-        raise InputError("--on slurm needs submitit. Install it with: pip install 'chestzoo[slurm]'")
+        raise InputError("--on slurm needs submitit. Install it with: pip install submitit")
     if missing := [name for name in ("sbatch", "squeue", "srun") if not shutil.which(name)]:
         raise InputError(
             f"--on slurm needs SLURM's commands, and there is no {missing[0]} here. "
@@ -62,6 +62,8 @@ def sbatch_options(given: Mapping[str, Setting]) -> dict[str, Setting]:
     options: dict[str, Setting] = {}
     for key, value in given.items():
         name = key.lstrip("-").replace("-", "_")
+        if not f"{key}{value}".isprintable():
+            raise InputError(f"--slurm {key!r} must be one line. Shell lines go in --slurm-setup.")
         if name in OUR_OPTIONS:
             raise InputError(
                 f"--slurm cannot set '{name}': chestzoo sets it. --slurm-limit N limits the jobs at once."
@@ -72,7 +74,7 @@ def sbatch_options(given: Mapping[str, Setting]) -> dict[str, Setting]:
 
 
 def submit(
-    orders: Sequence[Path], folder: Path, options: Mapping[str, Setting], setup: Sequence[str], limit: int
+    requests: Sequence[Path], folder: Path, options: Mapping[str, Setting], setup: Sequence[str], limit: int
 ) -> str:
     """Send one array that is named after `folder`, where its pickles and logs go. Returns its job id."""
     import submitit
@@ -90,28 +92,29 @@ def submit(
         additional_parameters={**options, "job_name": folder.name, "signal": TIME_WARNING},
     )
     try:
-        return executor.map_array(run_order, orders)[0].job_id.partition("_")[0]
+        return executor.map_array(run_request, requests)[0].job_id.partition("_")[0]
     except submitit.core.utils.FailedJobError as error:
         raise InputError(f"SLURM refused the jobs. Check the --slurm options.\n{error}") from error
 
 
-def read_queue() -> dict[Ticket, Entry]:
+def read_queue(clusters: str = "") -> dict[ArrayTask, Entry]:
     """This user's jobs. SLURM keeps those that have ended for a few minutes."""
     command = ["squeue", "--me", "--all", "--array", "--states=all", "--noheader", "--format=%i|%T|%r|%j"]
+    command += [f"--clusters={clusters}"] if clusters else []
     unfiltered = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
     answer = subprocess.run(command, capture_output=True, text=True, errors="replace", env=unfiltered)
     if answer.returncode:
         raise QueueUnreadableError(
             f"squeue failed: {answer.stderr.strip()}\nJobs that were sent go on; the same command finds them."
         )
-    queue: dict[Ticket, Entry] = {}
-    for line in answer.stdout.splitlines():
+    queue: dict[ArrayTask, Entry] = {}
+    for line in (line for line in answer.stdout.splitlines() if "|" in line):  # Others name a cluster.
         job_id, state, reason, name = line.split("|", 3)
         index = job_id.partition("_")[2] or "0"  # submitit sends a lone trial as a plain job.
         if index.isdigit():
-            ticket, entry = Ticket(name, int(index)), Entry(job_id, state, reason)
-            if entry.alive or ticket not in queue:  # Tasks cancelled while pending may have no index.
-                queue[ticket] = entry
+            task, entry = ArrayTask(name, int(index)), Entry(job_id, state, reason)
+            if entry.alive or task not in queue:  # Tasks cancelled while pending may have no index.
+                queue[task] = entry
     return queue
 
 

@@ -1,39 +1,37 @@
-"""Run everything in this process: for methods from a notebook, and for debugging."""
+"""Run everything in this process: for methods from a notebook, for audits and for debugging."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 from zoo.contract.progress import Progress
-from zoo.harness.job import Failure, Job
-from zoo.harness.trial import run_job
+from zoo.harness.machine import Machine, Weights, find_machine, get_weights
+from zoo.harness.plan import resolve_rows
+from zoo.harness.records import Row
+from zoo.harness.suite import RowRequest, Suite
+from zoo.harness.trial import Failure, Trial, run_trial
 from zoo.registry.discovery import Registry
-
-Argument = TypeVar("Argument")
-Answer = TypeVar("Answer")
-SpareWork = Callable[[Callable[[], bool]], None]
-"""Done only while another process works out an answer. It is given a way to ask if that has come."""
 
 
 class Executor:
-    """The other executors override where the work is done."""
+    """Does all that imports a method's code or torch. The other executors override where."""
 
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
 
-    def ask(
-        self,
-        service: Callable[[Argument, Registry], Answer],
-        argument: Argument,
-        meanwhile: SpareWork | None = None,
-    ) -> Answer:
-        return service(argument, self._registry)
+    def resolve_rows(self, requests: Sequence[RowRequest], suite: Suite) -> list[Row]:
+        return resolve_rows(self._registry, requests, suite)
+
+    def find_machine(self, device: str) -> Machine:
+        return find_machine(device)
+
+    def get_weights(self, source: str) -> Weights:
+        return get_weights(source)
 
     def run(
-        self, jobs: Sequence[Job], devices: Sequence[str], progress: Callable[[Job], Progress]
-    ) -> Iterator[tuple[Job, Failure | None]]:
-        """Yield each job as it ends."""
-        for job in jobs:
-            yield job, run_job(job, self._registry, devices[0], progress(job))
+        self, trials: Sequence[Trial], devices: Sequence[str], progress_of: Callable[[str], Progress]
+    ) -> Iterator[tuple[Trial, Failure | None]]:
+        """Yield each trial as it ends."""
+        for trial in trials:
+            yield trial, run_trial(trial, self._registry, devices[0], progress_of(trial.title))
 
     def close(self) -> None:
         pass

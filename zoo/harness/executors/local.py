@@ -1,97 +1,57 @@
 """Run trials in worker processes, one for each device, so that a crash takes only its own trial with it."""
 
-import json
+import logging
+import multiprocessing
 import os
-import queue
 import signal
-import subprocess
-import sys
-import threading
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from pathlib import Path
-from typing import Any, get_type_hints
+from tempfile import TemporaryDirectory
+from typing import Any
 
-import psutil
+from loky import ProcessPoolExecutor
 
 from zoo.contract.errors import InputError
 from zoo.contract.progress import Progress
-from zoo.harness.executors.inline import Answer, Argument, Executor, SpareWork
-from zoo.harness.executors.process import KEEP_FREED_MEMORY, kill_descendants, record_failure
-from zoo.harness.job import Failure, Job
-from zoo.harness.stored import from_plain, to_plain
+from zoo.harness.executors import worker
+from zoo.harness.executors.inline import Executor
+from zoo.harness.machine import Machine, Weights, find_machine, get_weights
+from zoo.harness.plan import resolve_rows
+from zoo.harness.records import Row
+from zoo.harness.suite import RowRequest, Suite
+from zoo.harness.trial import Failure, Trial, logged
 from zoo.registry.discovery import Registry
 
 MOST_MEMORY_KEPT = 2 * 2**30
 """A worker that still holds more than this after a trial is replaced."""
-SECONDS_BETWEEN_CHECKS = 0.1
-
-# Ctrl-C reaches the workers too, but the command decides when they end. This comes before the slow imports.
-_START = (
-    "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); "
-    "from zoo.harness.executors.worker import main; main()"
-)
-
-
-@dataclass(frozen=True)
-class Message:
-    worker: Worker
-    kind: str
-    """`answer`, `refusal`, `progress` or `death`."""
-    content: Any
+_ENVIRONMENT = {
+    "PYTHONSAFEPATH": "1",  # Or a user's `random.py` in the working folder would shadow Python's.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",  # We replace workers ourselves, and so always know their process.
+}
 
 
 class Worker:
-    """One process. Whatever it says goes into `inbox`."""
+    """A pool of one process. It is loky's, because the standard pool needs a main guard in users' scripts."""
 
-    def __init__(self, plugins: Sequence[Path], inbox: queue.SimpleQueue[Message]) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-c", _START, *map(str, plugins)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={**KEEP_FREED_MEMORY, **os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-            encoding="utf-8",
+    def __init__(self) -> None:
+        others = set(multiprocessing.active_children())
+        environment = {**worker.KEEP_FREED_MEMORY, **os.environ, **_ENVIRONMENT}
+        self.pool = ProcessPoolExecutor(
+            1, initializer=worker.start_worker, initargs=(os.getpid(),), env=environment
         )
-        threading.Thread(target=self._relay, args=(inbox,), daemon=True).start()
-
-    def send(self, name: str, argument: Any) -> None:
-        assert self._process.stdin
-        with suppress(OSError):  # Its death is noticed when the answer is awaited.
-            self._process.stdin.write(json.dumps([name, argument]) + "\n")
-            self._process.stdin.flush()
+        self.pool.submit(int)  # The process starts with the first task.
+        (self._process,) = set(multiprocessing.active_children()) - others
 
     def death(self) -> str:
-        """How it ended, or nothing if it lives."""
-        status = self._process.poll()
-        if status is None:
+        """How it ended, or "". The pool misses a death while a child that the trial forked lives on."""
+        if (status := self._process.exitcode) is None:
             return ""
         return next((each.name for each in signal.Signals if each == -status), f"exit status {status}")
 
-    def holds_too_much(self) -> bool:
-        try:
-            memory = psutil.Process(self._process.pid).memory_info()
-        except psutil.NoSuchProcess:
-            return False
-        return memory.rss - getattr(memory, "shared", 0) > MOST_MEMORY_KEPT
-
     def stop(self) -> None:
-        if not self.death():
-            kill_descendants(self._process.pid)
-            self._process.kill()
-            self._process.wait()
-        assert self._process.stdin
-        with suppress(OSError):
-            self._process.stdin.close()
-
-    def _relay(self, inbox: queue.SimpleQueue[Message]) -> None:
-        assert self._process.stdout
-        with self._process.stdout as lines:
-            for line in lines:
-                # A site's start-up script may print, and a death may cut a line short.
-                with suppress(ValueError, TypeError):
-                    inbox.put(Message(self, *json.loads(line)))
+        self.pool.shutdown(kill_workers=True)
 
 
 class LocalExecutor(Executor):
@@ -99,89 +59,90 @@ class LocalExecutor(Executor):
         super().__init__(registry)
         self._plugins = [plugin.resolve() for plugin in plugins]
         self._workers: dict[int, Worker] = {}
-        self._inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
+        self._retired: dict[Path, int] = {}
+        """The place of each GPU that is set aside, by the trial that failed on it."""
 
     def warm_up(self) -> None:
         """Let the first worker import torch while the command is still reading the data."""
-        self._worker(0).send("warm_up", None)
+        self._worker(0).pool.submit(worker.import_torch)
 
-    def ask(
-        self,
-        service: Callable[[Argument, Registry], Answer],
-        argument: Argument,
-        meanwhile: SpareWork | None = None,
-    ) -> Answer:
-        worker = self._worker(0)
-        worker.send(service.__name__, to_plain(argument))
-        if meanwhile:
-            meanwhile(lambda: not self._inbox.empty() or bool(worker.death()))
-        message = self._next_message([worker])
-        if message.kind == "death":
-            raise InputError(
-                f"Loading the methods ended the worker ({message.content}); its output is above."
-            )
-        if message.kind == "refusal":
-            raise InputError(message.content)
-        return from_plain(message.content, get_type_hints(service)["return"])
+    def resolve_rows(self, requests: Sequence[RowRequest], suite: Suite) -> list[Row]:
+        return self._ask(worker.with_registry, self._plugins, resolve_rows, requests, suite)
+
+    def find_machine(self, device: str) -> Machine:
+        return self._ask(find_machine, device)
+
+    def get_weights(self, source: str) -> Weights:
+        return self._ask(get_weights, source)
 
     def run(
-        self, jobs: Sequence[Job], devices: Sequence[str], progress: Callable[[Job], Progress]
-    ) -> Iterator[tuple[Job, Failure | None]]:
-        waiting = deque(jobs)
-        busy: dict[Worker, tuple[int, Job]] = {}
+        self, trials: Sequence[Trial], devices: Sequence[str], progress_of: Callable[[str], Progress]
+    ) -> Iterator[tuple[Trial, Failure | None]]:
+        waiting, busy = deque(trials), dict[int, tuple[Trial, Future[Any], Path]]()
 
-        def give_work(place: int) -> None:
-            if waiting:
-                worker, job = self._worker(place), waiting.popleft()
-                busy[worker] = place, job
-                worker.send("trial", [to_plain(job), devices[place]])
+        def give_work(reports: str) -> None:
+            for place, device in enumerate(devices):
+                if waiting and place not in busy and place not in self._retired.values():
+                    trial = waiting.popleft()
+                    report = Path(reports, trial.folder.name)
+                    task = worker.with_registry, self._plugins, worker.work_on, trial, device, report
+                    busy[place] = trial, self._worker(place).pool.submit(*task), report
 
-        try:
-            for place in range(len(devices)):
-                give_work(place)
+        with TemporaryDirectory(prefix="zoo-progress-", ignore_cleanup_errors=True) as reports:
+            give_work(reports)
             while busy:
-                message = self._next_message(busy)
-                place, job = busy[message.worker]
-                if message.kind == "progress":
-                    progress(job)(*message.content)
-                    continue
-                del busy[message.worker]
-                failure = _failure(job, message)
-                # After an error a GPU may be unusable until its process ends.
-                if message.worker.holds_too_much() or (failure and devices[place] != "cpu"):
-                    message.worker.stop()
-                give_work(place)  # First, so that the device works while the caller writes the board.
-                yield job, failure
-        finally:
-            for worker in busy:
-                worker.stop()
+                wait(
+                    [future for _, future, _ in busy.values()], worker.SECONDS_BETWEEN_LOOKS, FIRST_COMPLETED
+                )
+                for place, (trial, future, report) in list(busy.items()):
+                    if not (future.done() or self._workers[place].death()):
+                        progress_of(trial.title)(*worker.read_report(report).step)
+                        continue
+                    del busy[place]
+                    failure = self._outcome(trial, future, place, devices[place])
+                    if moves := bool(failure) and self._tries_elsewhere(trial, place, devices):
+                        waiting.appendleft(trial)
+                    give_work(reports)  # First, so that the device works while the caller writes the board.
+                    if not moves:
+                        yield trial, failure
 
     def close(self) -> None:
-        for worker in self._workers.values():
-            worker.stop()
+        while self._workers:
+            self._workers.popitem()[1].stop()
 
     def _worker(self, place: int) -> Worker:
         if place in self._workers and self._workers[place].death():
             self._workers.pop(place).stop()
         if place not in self._workers:
-            self._workers[place] = Worker(self._plugins, self._inbox)
+            self._workers[place] = Worker()
         return self._workers[place]
 
-    def _next_message(self, workers: Collection[Worker]) -> Message:
-        """A closed pipe is no sure sign of death: a child that the trial forked may keep it open."""
-        while True:
-            if self._inbox.empty() and (dead := next(filter(Worker.death, workers), None)):
-                return Message(dead, "death", dead.death())
-            with suppress(queue.Empty):
-                message = self._inbox.get(timeout=SECONDS_BETWEEN_CHECKS)
-                if message.worker in workers:
-                    return message
+    def _ask(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return self._worker(0).pool.submit(function, *arguments).result()
+        except BrokenExecutor as error:
+            raise InputError("Loading the methods ended the worker; its output is above.") from error
 
+    def _outcome(self, trial: Trial, future: Future[Any], place: int, device: str) -> Failure | None:
+        if future.done() and not isinstance(future.exception(), BrokenExecutor):
+            failure, held = future.result()
+            # After an error a GPU may be unusable until its process ends.
+            if held > MOST_MEMORY_KEPT or (failure and device != "cpu"):
+                self._workers.pop(place).stop()
+            return failure
+        (dead := self._workers.pop(place)).stop()
+        hint = ", as happens when memory runs out" if dead.death() == "SIGKILL" else ""
+        return None if trial.done else logged(trial, Failure(f"its process ended with {dead.death()}{hint}"))
 
-def _failure(job: Job, message: Message) -> Failure | None:
-    if message.kind == "answer":
-        return from_plain(message.content, Failure | None)
-    if job.done:
-        return None
-    hint = ", as happens when memory runs out" if message.content == "SIGKILL" else ""
-    return record_failure(job, Failure(f"its process ended with {message.content}{hint}"))
+    def _tries_elsewhere(self, trial: Trial, place: int, devices: Sequence[str]) -> bool:
+        """A full or faulty card fails in seconds, and would take and fail most of the queue."""
+        if self._retired.pop(trial.folder, None) is not None:
+            return False  # It failed on two cards, so the fault is the trial's, and the first is used again.
+        if devices[place] == "cpu" or len(self._retired) >= len(devices) - 1:
+            return False
+        self._retired[trial.folder] = place
+        logging.getLogger(__name__).warning(
+            f"A trial failed on {devices[place]}. It goes to another card, and that one is set aside "
+            "unless the trial fails there too."
+        )
+        return True

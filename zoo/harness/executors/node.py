@@ -4,17 +4,14 @@ import faulthandler
 import os
 import signal
 import subprocess
-import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from zoo.contract.errors import InputError
-from zoo.harness.executors.process import output_to, record_failure
-from zoo.harness.job import Failure, Job
-from zoo.harness.services import find_machine
+from zoo.harness.executors.worker import Report, output_to, reporting_to
+from zoo.harness.machine import find_machine
 from zoo.harness.stored import read_json, write_json
-from zoo.harness.trial import run_job
+from zoo.harness.trial import Failure, Trial, logged, run_trial
 from zoo.registry.discovery import discover
 
 SECONDS_BETWEEN_REPORTS = 2
@@ -23,66 +20,47 @@ FRUITLESS_RESTARTS = 2
 
 
 @dataclass(frozen=True)
-class Order:
+class NodeRequest:
     """All that a node needs. Its environment and working folder may differ from the command's."""
 
-    job: Job
+    trial: Trial
     device: str
     plugins: tuple[Path, ...]
-    home: Path
+    variables: dict[str, str]
     working_folder: Path
 
 
-@dataclass(frozen=True)
-class Report:
-    """The node's latest word."""
-
-    step: tuple[str, int, int] = ("starting", 0, 1)
-    failure: Failure | None = None
+def report_file(request_file: Path) -> Path:
+    return request_file.with_suffix(".report")
 
 
-def report_file(order_file: Path) -> Path:
-    return order_file.with_suffix(".report")
-
-
-def run_order(order_file: Path) -> None:
-    order = read_json(order_file, Order)
-    os.environ["ZOO_HOME"] = str(order.home)
-    os.chdir(order.working_folder)
+def run_request(request_file: Path) -> None:
+    request, report = read_json(request_file, NodeRequest), report_file(request_file)
+    os.environ.update(request.variables)
+    os.chdir(request.working_folder)
     faulthandler.enable()
-    _handle_signals(order.job)
-    reported = -float("inf")
-
-    def progress(label: str, done: int, total: int) -> None:
-        nonlocal reported
-        if time.monotonic() - reported > SECONDS_BETWEEN_REPORTS:
-            reported = time.monotonic()
-            with suppress(OSError):
-                write_json(report_file(order_file), Report((str(label), int(done), int(total))))
-
+    _handle_signals(request.trial)
     try:
-        registry = discover(order.plugins)
-        device = find_machine(order.device, registry).devices[0]
+        registry, device = discover(request.plugins), find_machine(request.device).devices[0]
     except InputError as error:
-        failure: Failure | None = record_failure(
-            order.job, Failure("its node could not start it", str(error))
-        )
+        failure: Failure | None = logged(request.trial, Failure("its node could not start it", str(error)))
     else:
-        failure = run_job(order.job, registry, device, progress, output_to)
+        progress = reporting_to(report, SECONDS_BETWEEN_REPORTS)
+        failure = run_trial(request.trial, registry, device, progress, output_to)
     if failure:
-        write_json(report_file(order_file), Report(failure=failure))
+        write_json(report, Report(failure=failure))
 
 
-def _handle_signals(job: Job) -> None:
+def _handle_signals(trial: Trial) -> None:
     """In place of submitit's handlers, which outlast `scancel` and raise inside the trial.
 
     Nothing has to be saved: each epoch's checkpoint is already whole on disk.
     """
-    at_start = _checkpoint_times(job)
+    at_start = _checkpoint_times(trial)
 
     def out_of_time(*_: object) -> None:
         restarts = int(os.environ.get("SLURM_RESTART_COUNT", 0))
-        if restarts < FRUITLESS_RESTARTS or _checkpoint_times(job) != at_start:
+        if restarts < FRUITLESS_RESTARTS or _checkpoint_times(trial) != at_start:
             # SLURM then ends this process. The bare id of an array's last task would mean the whole array.
             array, task = (os.environ.get(f"SLURM_ARRAY_{name}_ID") for name in ("JOB", "TASK"))
             own_id = f"{array}_{task}" if array else os.environ["SLURM_JOB_ID"]
@@ -93,5 +71,5 @@ def _handle_signals(job: Job) -> None:
     signal.signal(signal.SIGUSR2, out_of_time)
 
 
-def _checkpoint_times(job: Job) -> dict[Path, int]:
-    return {file: file.stat().st_mtime_ns for file in job.draft.glob("checkpoints/**/[!.]*")}
+def _checkpoint_times(trial: Trial) -> dict[Path, int]:
+    return {file: file.stat().st_mtime_ns for file in trial.draft.glob("checkpoints/**/[!.]*")}

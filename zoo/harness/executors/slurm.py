@@ -1,29 +1,29 @@
 """Run trials as a SLURM job array. The jobs need no command to watch them, and a new command adopts them."""
 
 import logging
+import os
 import re
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
 from filelock import FileLock
 
 from zoo.contract.errors import InputError
 from zoo.contract.progress import Progress
 from zoo.harness.executors import cluster
-from zoo.harness.executors.cluster import Entry, Ticket
-from zoo.harness.executors.inline import Answer, Argument, Executor, SpareWork
-from zoo.harness.executors.node import Order, Report, report_file
-from zoo.harness.executors.process import record_failure
-from zoo.harness.job import Failure, Job
-from zoo.harness.services import Machine, find_machine
+from zoo.harness.executors.cluster import ArrayTask, Entry
+from zoo.harness.executors.inline import Executor
+from zoo.harness.executors.node import NodeRequest, report_file
+from zoo.harness.executors.worker import Report, read_report
+from zoo.harness.machine import Machine
 from zoo.harness.stored import read_json, write_json
 from zoo.harness.suite import Suite
+from zoo.harness.trial import Failure, Trial, logged
 from zoo.registry.discovery import Registry
-from zoo.storage.files import zoo_home
+from zoo.storage.files import private_cache, zoo_home
 from zoo.storage.names import digest, slug
 
 LARGEST_ARRAY = 1000
@@ -46,15 +46,15 @@ REASONS = {
 
 
 @dataclass
-class Watched:
-    job: Job
-    ticket_file: Path
+class SubmittedTrial:
+    trial: Trial
+    task_file: Path
     ours: bool = False
     """Whether this command sent it or saw it queued. An earlier command's dead job is no failure of ours."""
     ended_at: float | None = None
 
-    def ticket(self) -> Ticket | None:
-        return read_json(self.ticket_file, Ticket) if self.ticket_file.exists() else None
+    def task(self) -> ArrayTask | None:
+        return read_json(self.task_file, ArrayTask) if self.task_file.exists() else None
 
 
 class SlurmExecutor(Executor):
@@ -62,94 +62,87 @@ class SlurmExecutor(Executor):
         super().__init__(registry)
         cluster.check_cluster()
         self._suite, self._options = suite, cluster.sbatch_options(suite.slurm)
-        self._folder = zoo_home() / "slurm"
+        self._folder = private_cache("slurm")
 
-    def ask(
-        self,
-        service: Callable[[Argument, Registry], Answer],
-        argument: Argument,
-        meanwhile: SpareWork | None = None,
-    ) -> Answer:
+    def find_machine(self, device: str) -> Machine:
         """Planning and downloads happen here, where there is a network. Each node finds its own device."""
-        if service is not find_machine:
-            return super().ask(service, argument)
-        device = str(argument)
         if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
             raise InputError(f"There is no device '{device}' on a cluster. Choose from: auto, cpu, cuda.")
         has_gpu = device.startswith("cuda") or (device == "auto" and "gpu" in str(self._options))
-        return cast(Answer, Machine((device,), GPU_RATE if has_gpu else CPU_RATE))
+        return Machine((device,), GPU_RATE if has_gpu else CPU_RATE)
 
     def run(
-        self, jobs: Sequence[Job], devices: Sequence[str], progress: Callable[[Job], Progress]
-    ) -> Iterator[tuple[Job, Failure | None]]:
-        tickets = self._folder / "tickets"
-        tickets.mkdir(parents=True, exist_ok=True)
-        watched = [Watched(job, tickets / f"{_identity(job)}.json") for job in jobs]
+        self, trials: Sequence[Trial], devices: Sequence[str], progress_of: Callable[[str], Progress]
+    ) -> Iterator[tuple[Trial, Failure | None]]:
+        tasks = self._folder / "tasks"
+        tasks.mkdir(parents=True, exist_ok=True)
+        watched = [SubmittedTrial(trial, tasks / f"{_identity(trial)}.json") for trial in trials]
         for start in range(0, len(watched), LARGEST_ARRAY):
-            yield from self._watch(watched[start : start + LARGEST_ARRAY], devices[0], progress)
+            yield from self._watch(watched[start : start + LARGEST_ARRAY], devices[0], progress_of)
 
     def _watch(
-        self, waiting: list[Watched], device: str, progress: Callable[[Job], Progress]
-    ) -> Iterator[tuple[Job, Failure | None]]:
+        self, waiting: list[SubmittedTrial], device: str, progress_of: Callable[[str], Progress]
+    ) -> Iterator[tuple[Trial, Failure | None]]:
         pause = SHORTEST_PAUSE
         while waiting:
             with FileLock(self._folder / "lock"):  # Or two commands could both find a trial unsent.
-                queue = _read_queue(FAILED_LOOKS if any(each.ours for each in waiting) else 1)
+                queue = self._read_queue(FAILED_LOOKS if any(each.ours for each in waiting) else 1)
                 unsent = [each for each in waiting if _needs_sending(each, queue)]
                 if unsent:
                     self._send(unsent, device)
             pending = []
             for each in [] if unsent else list(waiting):
-                ticket = each.ticket()
-                entry = queue.get(ticket) if ticket else None
+                task = each.task()
+                entry = queue.get(task) if task else None
                 failure = None
-                if not each.job.done:
-                    assert ticket
+                if not each.trial.done:
+                    assert task
                     if entry and entry.alive:
                         # A job that is being wound up may have been cancelled before this command began.
                         each.ours |= entry.state != "COMPLETING"
                         if entry.state == "RUNNING":
-                            progress(each.job)(*self._report(ticket).step)
+                            progress_of(each.trial.title)(*self._report(task).step)
                         else:
-                            pending.append((each.job, entry))
+                            pending.append((each.trial, entry))
                         continue
-                    if not (failure := self._failure(each, ticket, entry)):
+                    if not (failure := self._failure(each, task, entry)):
                         continue
                 waiting.remove(each)
-                yield each.job, failure
-            for job, entry in pending[:1]:
-                progress(job)(f"first of {len(pending)} waiting in SLURM ({entry.reason})", 0, 1)
+                yield each.trial, failure
+            for trial, entry in pending[:1]:
+                progress_of(trial.title)(f"first of {len(pending)} waiting in SLURM ({entry.reason})", 0, 1)
             if waiting:
                 time.sleep(pause)
                 pause = min(1.1 * pause, LONGEST_PAUSE)
 
-    def _send(self, trials: Sequence[Watched], device: str) -> None:
+    def _send(self, trials: Sequence[SubmittedTrial], device: str) -> None:
         name = slug(f"{self._options.get('job_name', 'zoo')}-{uuid.uuid4().hex[:8]}")
         plugins = tuple(plugin.resolve() for plugin in self._suite.plugins)
-        orders = []
+        variables = {"ZOO_HOME": str(zoo_home()), "ZOO_SHARED": os.environ.get("ZOO_SHARED", "")}
+        requests = []
         for index, each in enumerate(trials):
-            ticket = Ticket(name, index)
-            orders.append(self._order_file(ticket))
-            write_json(orders[-1], Order(each.job, device, plugins, zoo_home(), Path.cwd()))
-            write_json(each.ticket_file, ticket)
+            task = ArrayTask(name, index)
+            requests.append(self._request_file(task))
+            write_json(requests[-1], NodeRequest(each.trial, device, plugins, variables, Path.cwd()))
+            write_json(each.task_file, task)
             each.ours, each.ended_at = True, None
         job_id = cluster.submit(
-            orders, self._folder / name, self._options, self._suite.slurm_setup, self._suite.slurm_limit
+            requests, self._folder / name, self._options, self._suite.slurm_setup, self._suite.slurm_limit
         )
         logging.getLogger(__name__).warning(
             f"Sent {len(trials)} trial(s) to SLURM as job {job_id}. You may close this command and repeat it "
             f"later; `scancel {job_id}` stops them."
         )
 
-    def _failure(self, trial: Watched, ticket: Ticket, entry: Entry | None) -> Failure | None:
+    def _failure(self, sent: SubmittedTrial, task: ArrayTask, entry: Entry | None) -> Failure | None:
         """Why a job left the queue with no result, or `None` while its files may still be on their way."""
-        if failure := self._report(ticket).failure:
+        if failure := self._report(task).failure:
             return failure
-        trial.ended_at = trial.ended_at or time.monotonic()
+        sent.ended_at = sent.ended_at or time.monotonic()
         state = entry.state if entry else ""
-        if state == "COMPLETED" and time.monotonic() - trial.ended_at < FILE_DELAY:
+        if state == "COMPLETED" and time.monotonic() - sent.ended_at < FILE_DELAY:
             return None
-        log = cluster.job_log(self._folder / ticket.array, ticket.index)
+        log = cluster.job_log(self._folder / task.array, task.index)
         reason = "its SLURM job " + (
             REASONS.get(state, f"ended as {state}, with no result")
             if state
@@ -157,34 +150,31 @@ class SlurmExecutor(Executor):
         )
         if not log and state in ("FAILED", "COMPLETED"):
             reason += "; can the nodes reach ZOO_HOME and the run folder?"
-        return record_failure(trial.job, Failure(reason), log.read_text("utf-8", "replace") if log else "")
+        return logged(sent.trial, Failure(reason), log.read_text("utf-8", "replace") if log else "")
 
-    def _order_file(self, ticket: Ticket) -> Path:
-        return self._folder / ticket.array / f"{ticket.index}.json"
+    def _request_file(self, task: ArrayTask) -> Path:
+        return self._folder / task.array / f"{task.index}.json"
 
-    def _report(self, ticket: Ticket) -> Report:
-        try:
-            return read_json(report_file(self._order_file(ticket)), Report)
-        except OSError:  # Not written yet, or replaced under us on NFS.
-            return Report()
+    def _report(self, task: ArrayTask) -> Report:
+        return read_report(report_file(self._request_file(task)))
+
+    def _read_queue(self, attempts: int) -> dict[ArrayTask, Entry]:
+        clusters = str(self._options.get("clusters", ""))
+        for _ in range(attempts - 1):
+            try:
+                return cluster.read_queue(clusters)
+            except cluster.QueueUnreadableError:
+                time.sleep(LONGEST_PAUSE)
+        return cluster.read_queue(clusters)
 
 
-def _identity(job: Job) -> str:
-    return digest(str(job.folder.resolve()), [each.truth.name for each in job.externals])
+def _identity(trial: Trial) -> str:
+    return digest(str(trial.folder.resolve()), [each.truth.name for each in trial.externals])
 
 
-def _needs_sending(trial: Watched, queue: Mapping[Ticket, Entry]) -> bool:
-    ticket = trial.ticket()
-    entry = queue.get(ticket) if ticket else None
-    if trial.job.done or (entry and entry.alive):
+def _needs_sending(sent: SubmittedTrial, queue: Mapping[ArrayTask, Entry]) -> bool:
+    task = sent.task()
+    entry = queue.get(task) if task else None
+    if sent.trial.done or (entry and entry.alive):
         return False
-    return not (trial.ours and ticket) or bool(entry and entry.state in SENT_AGAIN)
-
-
-def _read_queue(attempts: int) -> dict[Ticket, Entry]:
-    for _ in range(attempts - 1):
-        try:
-            return cluster.read_queue()
-        except cluster.QueueUnreadableError:
-            time.sleep(LONGEST_PAUSE)
-    return cluster.read_queue()
+    return not (sent.ours and task) or bool(entry and entry.state in SENT_AGAIN)

@@ -1,6 +1,7 @@
 """Read another tool's table of predictions, and check it against a run's split."""
 
 import math
+import re
 import unicodedata
 from pathlib import Path
 
@@ -12,10 +13,13 @@ from zoo.data.reading.tables import Table, read_table
 from zoo.data.reading.words import class_key
 from zoo.harness.predictions import label_names
 from zoo.harness.records import GroundTruth, SplitPredictions
+from zoo.scoring import point_score
 from zoo.storage.csv_text import unguard
 
 ROLES = ("val", "test")
 _SEE_SPLIT = "The run's private/splits.csv has each id with its fold and role."
+LEAST_AGREEMENT = 0.25
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
 _ROUNDING = 0.005
 """Of a probability that was saved with two decimals."""
 
@@ -101,8 +105,19 @@ def _prediction(table: Table, truth: GroundTruth) -> Prediction:
                 f"{table.path} has no predictions. It needs `predicted`, or the columns {wanted}."
             )
         return Prediction(decisions=decisions)
+    if decisions is not None and _contradicts(decisions, scores):
+        raise InputError(
+            f"In {table.path}, `predicted` goes against the scores: a class is mostly named where its score is "
+            "low. A higher score must mean more likely. Swap the `p:` columns, or remove `predicted`."
+        )
     sums_to_one = np.allclose(scores.sum(axis=1), 1, atol=_ROUNDING * len(truth.classes))
     return Prediction(scores, _within_unit(scores) and (truth.multilabel or sums_to_one), decisions)
+
+
+def _contradicts(decisions: np.ndarray, scores: np.ndarray) -> bool:
+    """Any threshold calls the higher scores, so the scores must rank the calls well above chance."""
+    agreement = point_score("auroc", decisions.astype(np.int8), scores, None, multilabel=True)
+    return agreement is not None and agreement < LEAST_AGREEMENT
 
 
 def _scores(table: Table, truth: GroundTruth) -> np.ndarray | None:
@@ -116,6 +131,7 @@ def _scores(table: Table, truth: GroundTruth) -> np.ndarray | None:
                 raise InputError(f"{table.path}, column '{title}': {error}") from None
             if index in columns:
                 raise InputError(f"{table.path} has two columns for '{truth.classes[index]}'. Remove one.")
+            _check_commas(table, title)
             columns[index] = np.array(table.parse(title, _number))
     if len(columns) == 1 and len(truth.classes) == 2 and not truth.multilabel:
         ((index, column),) = columns.items()
@@ -126,6 +142,16 @@ def _scores(table: Table, truth: GroundTruth) -> np.ndarray | None:
     if missing := [f"p:{name}" for index, name in enumerate(truth.classes) if index not in columns]:
         raise InputError(f"{table.path} needs a score for every class, and lacks:{listing(missing)}")
     return np.stack([columns[index] for index in sorted(columns)], axis=1)
+
+
+def _check_commas(table: Table, title: str) -> None:
+    """`1,200` is 1.2 or 1200. It is a decimal comma only if another cell of the column can be nothing else."""
+    commas = {row: cell for row, cell in enumerate(map(unguard, table.column(title))) if "," in cell}
+    if commas and all(_THOUSANDS.fullmatch(cell) for cell in commas.values()):
+        row, cell = next(iter(commas.items()))
+        raise table.fault(
+            row, f"the comma in '{cell}' may mark decimals or thousands. Save '{title}' as plain numbers."
+        )
 
 
 def _within_unit(scores: np.ndarray) -> bool:

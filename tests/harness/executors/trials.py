@@ -1,4 +1,4 @@
-"""Jobs of the test plugin, on a few phantoms."""
+"""Trials of the test plugin, on a few phantoms."""
 
 import time
 from dataclasses import replace
@@ -8,8 +8,9 @@ from unittest.mock import patch
 import zoo
 from zoo.data.phantoms import write_phantoms
 from zoo.harness.executors.inline import Executor
-from zoo.harness.job import RECORD_FILE, Record
+from zoo.harness.records import TrialResult
 from zoo.harness.stored import read_json
+from zoo.harness.trial import RECORD_FILE
 
 PLUGIN = Path(__file__).with_name("plugin.py")
 
@@ -18,11 +19,11 @@ class _CaughtError(Exception):
     pass
 
 
-def staged_job(folder):
-    """A job whose data `zoo.bench` has put in place."""
+def staged_trial(folder):
+    """A trial whose data `zoo.bench` has put in place."""
 
-    def catch(self, jobs, *_):
-        raise _CaughtError(next(job for job in jobs if job.method == "quiet"))
+    def catch(self, trials, *_):
+        raise _CaughtError(next(trial for trial in trials if trial.method == "quiet"))
 
     data = write_phantoms(folder / "data", patients=20, size=32)
     with patch.dict("os.environ", ZOO_HOME=str(folder / "home")), patch.object(Executor, "run", catch):
@@ -32,15 +33,21 @@ def staged_job(folder):
             return caught.args[0]
 
 
-def acting(job, folder, *acts):
+def acting(trial, folder, *acts):
     return [
-        replace(job, row=act, folder=folder / f"{number}-{act}", settings={**job.settings, "act": act})
+        replace(
+            trial,
+            row=act,
+            title=act,
+            folder=folder / f"{number}-{act}",
+            settings={**trial.settings, "act": act},
+        )
         for number, act in enumerate(acts)
     ]
 
 
-def process_of(job):
-    return int(read_json(job.folder / RECORD_FILE, Record).notes[0])
+def process_of(trial):
+    return int(read_json(trial.folder / RECORD_FILE, TrialResult).notes[0])
 
 
 def wait_for(condition, seconds=60):

@@ -3,8 +3,8 @@
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
 
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
@@ -14,7 +14,7 @@ from zoo.storage.names import printable
 SECONDS_BETWEEN_LINES = 15
 
 
-class Watcher:
+class ProgressDisplay:
     def __init__(self, quiet: bool = False) -> None:
         width = None if sys.stderr.isatty() else 120
         self.console = Console(
@@ -31,8 +31,12 @@ class Watcher:
             is_text = isinstance(message, str)
             self.console.print(printable(str(message)) if is_text else message, soft_wrap=is_text)
 
-    def progress(self, label: str, done: int, total: int, job: str = "") -> None:
-        text = printable(f"{job}: {label}" if job else label)
+    def bar(self, title: str = "") -> Callable[[str, int, int], None]:
+        """The progress of the trial with this title, or else of the command itself."""
+        return partial(self._show, title=title)
+
+    def _show(self, label: str, done: int, total: int, title: str = "") -> None:
+        text = printable(f"{title}: {label}" if title else label)
         with self._lock:
             if not self.console.is_terminal:
                 if time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES:
@@ -40,26 +44,17 @@ class Watcher:
                     self.say(f"{text}: {done:,} of {total:,}")
                 return
             self._bars.start()
-            if job in self._tasks and self._tasks[job][1] != label:
-                self._bars.remove_task(self._tasks.pop(job)[0])
-            if job not in self._tasks:
-                self._tasks[job] = self._bars.add_task(text, total=total), label
-            self._bars.update(self._tasks[job][0], completed=done)
+            if title in self._tasks and self._tasks[title][1] != label:
+                self._bars.remove_task(self._tasks.pop(title)[0])
+            if title not in self._tasks:
+                self._tasks[title] = self._bars.add_task(text, total=total), label
+            self._bars.update(self._tasks[title][0], completed=done)
 
-    def clear(self, job: str = "") -> None:
+    def clear(self, title: str = "") -> None:
         with self._lock:
-            if job in self._tasks:
-                self._bars.remove_task(self._tasks.pop(job)[0])
+            if title in self._tasks:
+                self._bars.remove_task(self._tasks.pop(title)[0])
 
     def close(self) -> None:
         if self.console.is_terminal:
             self._bars.stop()
-
-
-@contextmanager
-def watching(quiet: bool) -> Iterator[Watcher]:
-    watcher = Watcher(quiet)
-    try:
-        yield watcher
-    finally:
-        watcher.close()

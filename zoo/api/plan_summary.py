@@ -1,7 +1,7 @@
 """What a run says before it starts: what it read, the plan, a rough time and the cache."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from rich import box
 from rich.console import RenderableType
@@ -9,13 +9,10 @@ from rich.filesize import decimal
 from rich.table import Table
 from rich.text import Text
 
-from zoo.api.intake import Intake
 from zoo.contract.samples import Dataset
 from zoo.data.cache import cache_bytes
-from zoo.harness.plan import rough_seconds, sizes_of
-from zoo.harness.rows import PlannedRow
-from zoo.harness.services import Machine
-from zoo.harness.suite import Suite
+from zoo.harness.events import Planned
+from zoo.harness.plan import rough_seconds, sizes_of, why_again
 from zoo.registry.discovery import Registry
 from zoo.report.cells import duration
 from zoo.storage.files import zoo_home
@@ -40,40 +37,38 @@ def describe_data(dataset: Dataset) -> Iterator[str]:
     yield from (f"  {note}" for note in dataset.notes)
 
 
-def announce(
-    suite: Suite,
-    intake: Intake,
-    rows: Sequence[PlannedRow],
-    registry: Registry,
-    machine: Machine,
-    command: str,
-) -> Iterator[RenderableType]:
+def describe_plan(plan: Planned, registry: Registry, command: str) -> Iterator[RenderableType]:
     """`command` is how the user called us, to build the quick command from."""
-    lengths = [len(sample.files) for sample in intake.dataset.samples]
+    suite, data, machine = plan.suite, plan.data, plan.machine
+    samples = data.dataset.samples
+    lengths = [len(sample.files) for sample in samples]
+    folds = len({sample.columns.get(suite.hold_out) for sample in samples}) if suite.hold_out else suite.folds
+    earlier = {row.name: row for row in plan.earlier.finished_rows()} if plan.earlier else {}
     table = Table("Method", "Recipe", "Size", "Weights", "Rough time", box=box.SIMPLE_HEAD)
-    total, controls, left_out = 0.0, [], []
-    for row in rows:
-        spec = registry.find(row.method).spec
-        total += (seconds := rough_seconds(row, spec, suite, lengths, machine))
-        if row.skipped or row.failure:
-            left_out.append(f"Not run: {row.name}, because {row.skipped or row.failure}.")
-        elif spec.control:
-            controls.append(row.name)
-        else:
-            cells = row.name, row.recipe, str(row.settings["size"]), row.weights_in_words, duration(seconds)
+    total, remarks = 0.0, []
+    for row in plan.rows:
+        total += (seconds := rough_seconds(row, registry.find(row.method).spec, folds, lengths, machine))
+        if row.status != "ok":
+            remarks.append(f"Not run: {row.name}, because {row.reason}. {row.detail}")
+        elif not row.control:
+            cells = row.name, row.recipe, str(row.settings["size"]), row.weights, duration(seconds)
             table.add_row(*(Text(printable(cell)) for cell in cells))
+            if row.name in earlier and (reasons := list(why_again(row, earlier[row.name]))):
+                remarks.append(f"{row.name} trains again, because {', and '.join(reasons)}.")
     yield table
-    yield from left_out
-    yield f"Controls: {', '.join(controls) or 'none'}."
+    yield from (*remarks, *machine.passed_over)
+    yield f"Controls: {', '.join(row.name for row in plan.rows if row.control) or 'none'}."
+    if plan.earlier:
+        yield f"This adds to {plan.earlier.path}, and keeps its folds, external data and board options."
     where = "SLURM" if suite.on == "slurm" else ", ".join(machine.devices)
-    trials = f"{suite.folds} fold(s) and {suite.seeds} seed(s)"
+    trials = f"{folds} fold(s) and {suite.seeds} seed(s)"
     yield f"Plan: {trials} on {where}; roughly {duration(total)} if none is done yet."
-    datasets = [intake.dataset, *intake.externals]
-    if intake.pool and any(registry.find(row.method).spec.uses_pool for row in rows):
-        datasets.append(intake.pool)
-    elif intake.pool:
+    datasets = [data.dataset, *data.externals]
+    if data.pool and any(registry.find(row.method).spec.uses_pool for row in plan.rows):
+        datasets.append(data.pool)
+    elif data.pool:
         yield "The pool is not used: no method in this run learns from unlabelled images."
-    pixels = sum(cache_bytes(dataset.samples, sizes_of(rows)) for dataset in datasets)
+    pixels = sum(cache_bytes(dataset.samples, sizes_of(plan.rows)) for dataset in datasets)
     yield f"Cache: {zoo_home()} ({decimal(pixels)} of pixels, then weights and stages; ZOO_HOME moves it)."
     if total > LONG_PLAN:
         count = max(FEWEST_QUICK_SAMPLES, round(len(lengths) * QUICK_PLAN / total, -2))

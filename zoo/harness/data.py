@@ -1,0 +1,196 @@
+"""All the data that a suite names: first read, then decoded and split, then put into the run folder."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from zoo.contract.errors import InputError
+from zoo.contract.examples import UNKNOWN
+from zoo.contract.progress import Progress
+from zoo.contract.samples import Dataset, Source
+from zoo.data.cache import CachedPixels, prepare
+from zoo.data.cohort import Cohort, assemble, assemble_external, usable_pool
+from zoo.data.phantoms import write_phantoms
+from zoo.data.reading import check_usable, limit, read_data, read_unlabelled
+from zoo.data.reading.words import class_key
+from zoo.data.splits import SplitOptions
+from zoo.harness.folder import RunFolder
+from zoo.harness.records import External, Run
+from zoo.harness.suite import Suite
+from zoo.harness.trial import DataFiles
+from zoo.harness.truth import data_digest, truth_of
+from zoo.registry.discovery import Registry
+from zoo.storage.files import build_once, zoo_home
+from zoo.storage.names import digest
+
+SYNTHETIC = "This data is synthetic: generated phantoms. The ranking is no guide to real images."
+SPLIT_VERSION = 2
+"""Raise it when the same data gets other groups or roles. An earlier run then keeps those that it has."""
+
+
+@dataclass(frozen=True)
+class RunData:
+    """As read: no pixel has been decoded."""
+
+    dataset: Dataset
+    pool: Dataset | None
+    warnings: tuple[str, ...]
+    paths: tuple[Path, ...]
+    """What must never be written to."""
+    externals: tuple[Dataset, ...] = ()
+
+    @property
+    def may_have_regions(self) -> bool:
+        regions = (sample.regions for sample in self.dataset.samples)
+        return not self.dataset.scans and any(each and (each.boxes or each.mask) for each in regions)
+
+
+def read_run_data(suite: Suite, registry: Registry, progress: Progress, need_labels: bool) -> RunData:
+    warnings = []
+    if suite.data is None and not suite.sources:
+        suite = suite.model_copy(update={"data": _phantoms(), "name": "phantoms"})
+        warnings.append(SYNTHETIC)
+    sources, externals = suite.data_sources(), read_externals(suite, registry, progress)
+    dataset = read_data(sources, registry.layouts, progress)
+    if need_labels:
+        check_usable(dataset)
+    if suite.limit and suite.limit < (whole := len(dataset.samples)):
+        dataset = limit(dataset, suite.limit, suite.split_seed)
+        warnings.append(f"A quick look: --limit took {len(dataset.samples):,} of the {whole:,} samples.")
+    skip = suite.skips_unreadable()
+    pool = read_unlabelled([suite.pool], "image", skip_unreadable=skip) if suite.pool else None
+    paths = [source.path for source in (*sources, *suite.external)] + ([suite.pool] if suite.pool else [])
+    dataset = replace(dataset, name=suite.name or dataset.name)
+    return RunData(dataset, pool, tuple(warnings), tuple(paths), externals)
+
+
+def read_externals(suite: Suite, registry: Registry, progress: Progress) -> tuple[Dataset, ...]:
+    main, externals = suite.data_sources()[0], list[Dataset]()
+    for number, source in enumerate(suite.external, 1):
+        external = read_data([_like_main(source, main)], registry.layouts, progress)
+        is_taken = external.name in [other.name for other in externals]
+        externals.append(replace(external, name=f"{external.name} ({number})") if is_taken else external)
+    return tuple(externals)
+
+
+def split_options(suite: Suite) -> SplitOptions:
+    return SplitOptions(
+        suite.folds, suite.split_seed, suite.resplit, suite.train_share, suite.group_copies, suite.hold_out
+    )
+
+
+def decode(dataset: Dataset, sizes: Iterable[int], suite: Suite, progress: Progress) -> CachedPixels:
+    skip = suite.skips_unreadable()
+    return prepare(dataset.samples, sizes, window=suite.window, skip_unreadable=skip, progress=progress)
+
+
+def split(dataset: Dataset, pixels: CachedPixels, suite: Suite, progress: Progress, must: bool) -> Cohort:
+    cohort = assemble(dataset, pixels, split_options(suite), progress, must_split=must)
+    if pixels.unreadable and must:
+        check_usable(cohort.dataset)
+    return cohort
+
+
+def matching_classes(ours: Sequence[str], theirs: Dataset, rename: Mapping[str, str]) -> dict[str, str]:
+    """Their name to ours, for the classes that meet: in any spelling, or through `rename`."""
+    by_key = {class_key(name): name for name in ours}
+    renamed = {class_key(old): new for old, new in rename.items()}
+    wanted = {name: renamed.get(class_key(name), name) for name in theirs.classes}
+    found = {name: new if new in ours else by_key.get(class_key(new)) for name, new in wanted.items()}
+    if not (matches := {name: match for name, match in found.items() if match}):
+        raise InputError(
+            f"The external data '{theirs.name}' shares no class with the training data: it has "
+            f"{', '.join(theirs.classes)}, and the models know {', '.join(ours)}. "
+            "Map them with --rename THEIRS=OURS."
+        )
+    return matches
+
+
+def as_external(
+    cohort: Cohort, dataset: Dataset, pixels: CachedPixels, rename: Mapping[str, str]
+) -> tuple[External, Cohort]:
+    """Its truth is put in terms of the run's classes. Samples of other classes are left out."""
+    ours, theirs = cohort.dataset, assemble_external(cohort, dataset, pixels)
+    matches = matching_classes(ours.classes, dataset, rename)
+    shared = tuple(name for name in ours.classes if name in matches.values())
+    labels = np.full((len(theirs.labels), len(ours.classes)), UNKNOWN if ours.multilabel else 0, np.int8)
+    for name in shared:
+        merged = theirs.labels[:, [matches.get(each) == name for each in dataset.classes]]
+        labels[:, ours.classes.index(name)] = np.where((merged == 1).any(axis=1), 1, merged.min(axis=1))
+    notes = [*pixels.notes, *theirs.notes]
+    if not ours.multilabel and (unfit := (labels == 1).sum(axis=1) != 1).any():
+        theirs = replace(theirs, split=replace(theirs.split, roles=np.where(unfit, "excluded", theirs.roles)))
+        if not (theirs.roles == "test").any():
+            raise InputError(
+                f"No sample of the external data '{dataset.name}' can be scored: each is a copy of a "
+                f"training or validation sample, or has not exactly one of {', '.join(shared)}. "
+                "Give --external other data, or map its classes with --rename."
+            )
+        notes.append(f"Samples without exactly one of the shared classes left out: {unfit.sum():,}.")
+    for side, classes, matched in (("here", dataset.classes, matches), ("in training", ours.classes, shared)):
+        if unmatched := [name for name in classes if name not in matched]:
+            notes.append(f"Classes found only {side}: {', '.join(unmatched)}.")
+    truth = truth_of(theirs, dataset.name)
+    truth = replace(truth, classes=ours.classes, multilabel=ours.multilabel, labels=labels)
+    key = digest(truth.name, data_digest(truth, pixels.keys), theirs.roles[0])
+    return External(truth, shared, tuple(notes), key), theirs
+
+
+def describe_run(cohort: Cohort, suite: Suite, data: RunData, findings: tuple[str, ...]) -> Run:
+    truth, pixels = truth_of(cohort, cohort.dataset.name), cohort.prepared
+    notes = [*filter(None, [suite.note]), *cohort.dataset.notes, *pixels.notes, *cohort.notes]
+    if cohort.dataset.scans or not np.array_equal(pixels.keys, pixels.source_keys):
+        notes.append(f"CT in Hounsfield units is shown in the window '{suite.window}'.")
+    return Run(
+        truth,
+        cohort.roles,
+        options=suite.board_options,
+        scans=cohort.dataset.scans,
+        has_patients=cohort.has_patients,
+        lacks_some_patients=bool((cohort.patients == "").any()),
+        warnings=data.warnings,
+        findings=findings,
+        notes=(*notes, *["FLOPs are for one slice."] * cohort.dataset.scans),
+        credit=cohort.dataset.credit,
+        identity=digest(data_digest(truth, pixels.keys), cohort.name_of_partition),
+        pixels=digest(pixels.source_keys),
+        split_version=SPLIT_VERSION,
+    )
+
+
+def save_folds(
+    folder: RunFolder, run: Run, cohort: Cohort, pool: tuple[Dataset, CachedPixels] | None
+) -> tuple[Run, list[DataFiles]]:
+    """The run as it then stands, and each fold as its trials will find it."""
+    usable, data = usable_pool(cohort, *pool) if pool else None, data_digest(run.truth, cohort.prepared.keys)
+    folds = []
+    for index, roles in enumerate(run.roles):
+        rows = None if usable is None else np.flatnonzero(usable[index])
+        file = folder.save_roles(roles, rows)
+        fold = DataFiles(folder.truth_file, cohort.prepared.folder, file, digest(data, roles))
+        if pool:
+            fold = replace(fold, pool=pool[1].folder, pool_digest=digest(np.sort(pool[1].keys[rows])))
+        folds.append(fold)
+    notes = (*run.notes, *(_pool_notes(pool[1], usable) if pool else ()))
+    return replace(run, folds=tuple(fold.roles.stem for fold in folds), notes=notes), folds
+
+
+def _pool_notes(pixels: CachedPixels, usable: np.ndarray) -> Iterator[str]:
+    yield (
+        f"The pool has {usable.shape[1]:,} unlabelled samples. Left out as copies or patients of "
+        f"validation or test data: {'up to ' * (len(usable) > 1)}{(~usable).sum(axis=1).max():,}."
+    )
+    yield from (f"In the pool: {note}" for note in pixels.notes)
+
+
+def _like_main(external: Source, main: Source) -> Source:
+    """The command's switches for faulty files hold for external data too."""
+    skips = {key: getattr(external, key) or getattr(main, key) for key in ("skip_missing", "skip_unreadable")}
+    return replace(external, unit=external.unit or main.unit, **skips)
+
+
+def _phantoms() -> Path:
+    code = Path(write_phantoms.__code__.co_filename).read_bytes()
+    return build_once(zoo_home() / "phantoms" / digest(code), write_phantoms) / "manifest.csv"

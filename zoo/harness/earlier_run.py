@@ -1,0 +1,135 @@
+"""Adding to a run: finding its folder, keeping what the command does not mention, and refusing to shrink it."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zoo.contract.errors import InputError
+from zoo.data.cohort import Cohort
+from zoo.data.splits import HOLD_OUT_PARTS
+from zoo.harness.data import SPLIT_VERSION, RunData
+from zoo.harness.folder import RunFolder
+from zoo.harness.output import check_folder, runs_folder
+from zoo.harness.records import Run
+from zoo.harness.stored import DamagedFileError
+from zoo.harness.suite import BOARD_KEYS, SPLIT_KEYS, Suite
+from zoo.storage.names import command_line, digest, slug
+
+
+def find_earlier(suite: Suite, data: RunData, asked: Collection[str]) -> RunFolder | None:
+    """The run that this command most likely adds to. Only the pixels, later, can confirm it."""
+    if suite.out:
+        check_folder(suite.out, data.paths)
+        return folder if stored_run(folder := RunFolder(suite.out)) else None
+    files = runs_folder(data.paths).glob(f"{slug(data.dataset.name.lower())}-*/private/run.json")
+    ids = {sample.id for sample in data.dataset.samples}
+    for file in sorted(files, key=lambda file: -file.stat().st_mtime_ns):
+        run = stored_run(folder := RunFolder(file.parents[1]))
+        if not run or run.truth.classes != data.dataset.classes or not _splits_alike(suite, folder):
+            continue
+        theirs = set(run.truth.ids.tolist())
+        folds = suite.folds if "folds" in suite.model_fields_set else len(run.roles)
+        same_samples = theirs == ids or (theirs < ids and suite.skips_unreadable())
+        # Without --out, only five folds go without saying: the default hold-out is the first of them.
+        is_meant = "folds" in suite.model_fields_set or suite.hold_out or folds in (1, HOLD_OUT_PARTS)
+        if (
+            same_samples
+            and is_meant
+            and _can_have(run, folds)
+            and not why_it_would_shrink(folder, folds, asked)
+        ):
+            return folder
+    return None
+
+
+def inherit(suite: Suite, folder: RunFolder) -> Suite:
+    """The suite, with the run's split, board options and external data where it names none of its own."""
+    run, before = folder.stored_run(), stored_suite(folder)
+    kept: dict[str, Any] = {key: getattr(run.options, key) for key in BOARD_KEYS} | {
+        "by": list(run.options.by)
+    }
+    kept |= {key: getattr(before, key) for key in ("note", *SPLIT_KEYS) if before and key != "limit"}
+    if not (suite.hold_out or kept.get("hold_out")):
+        kept["folds"] = len(run.roles)
+    kept = {key: value for key, value in kept.items() if key not in suite.model_fields_set}
+    named = {source.path.resolve(): source for source in suite.external}
+    # External data that has moved away keeps its scores; only new rows cannot be run on it.
+    earlier = {
+        each.path.resolve(): each for each in (before.external if before else ()) if each.path.exists()
+    }
+    return suite.model_copy(update={**kept, "external": list((earlier | named).values())})
+
+
+def keeps_its_split(folder: RunFolder, suite: Suite, cohort: Cohort, new: Run) -> bool:
+    """Whether an earlier release split this same data. Its test set must then stay the test set."""
+    old = folder.stored_run()
+    if old.split_version == SPLIT_VERSION or len(old.roles) != len(cohort.roles):
+        return False
+    # Format 1 has no hash of its images alone, so what their files say of themselves stands in.
+    sizes = [(old.truth.columns[key], new.truth.columns[key]) for key in ("width", "height", "slices")]
+    pairs = [(old.truth.ids, new.truth.ids), (old.truth.labels, new.truth.labels), *sizes]
+    same_samples = old.truth.classes == new.truth.classes and all(np.array_equal(*pair) for pair in pairs)
+    return same_samples and old.pixels in ("", new.pixels) and _splits_alike(suite, folder)
+
+
+def choose_folder(suite: Suite, data: RunData, run: Run, asked: Collection[str]) -> RunFolder:
+    """`--out`, or else `runs/NAME-HASH`; another such name, if that folder's board would shrink."""
+    if suite.out:
+        return RunFolder(suite.out)
+    stem, folds = runs_folder(data.paths) / slug(run.truth.name.lower()), len(run.roles)
+    usual = RunFolder(Path(f"{stem}-{run.identity[:8]}"))
+    if why_it_would_shrink(usual, folds, asked):
+        return RunFolder(Path(f"{stem}-{digest(run.identity, folds)[:8]}"))
+    return usual
+
+
+def why_it_would_shrink(folder: RunFolder, folds: int, asked: Collection[str]) -> str:
+    """What the board would lose to a command with this many folds that asks for these rows."""
+    if not (run := stored_run(folder)) or folds == len(run.roles) or not _can_have(run, folds):
+        return ""
+    if folds < len(run.roles):
+        return f"{folder.path} has {len(run.roles)} folds. Leave --folds off to keep them"
+    if left := [row.name for row in folder.finished_rows() if row.name not in asked and not row.control]:
+        words = "zoo", "bench", "--suite", folder.suite_file, "--out", folder.path, "--folds", folds
+        return (
+            f"{folder.path} has rows that would lack the new folds: {', '.join(left)}. Give them those first "
+            f"(`{command_line(words)}`), or `zoo remove` them"
+        )
+    return ""
+
+
+def with_earlier_externals(run: Run, folder: RunFolder) -> Run:
+    before, named = stored_run(folder), {each.truth.name: each for each in run.externals}
+    earlier = {each.truth.name: each for each in before.externals} if before else {}
+    return replace(run, externals=tuple((earlier | named).values()))
+
+
+def stored_run(folder: RunFolder) -> Run | None:
+    """`None` also if its files are damaged: the same command writes them again."""
+    with suppress(DamagedFileError):
+        return folder.stored_run() if folder.is_run else None
+    return None
+
+
+def stored_suite(folder: RunFolder) -> Suite | None:
+    with suppress(InputError):
+        return Suite.combine(folder.suite_file, {})
+    return None
+
+
+def _can_have(run: Run, folds: int) -> bool:
+    """The hold-out is the first of five folds. An earlier release's has no other four."""
+    can_grow = run.split_version == SPLIT_VERSION and {folds, len(run.roles)} == {1, HOLD_OUT_PARTS}
+    return folds == len(run.roles) or can_grow
+
+
+def _splits_alike(suite: Suite, folder: RunFolder) -> bool:
+    def deciding(each: Suite) -> list[object]:
+        sources = [replace(source, path=Path(), labels=None) for source in each.data_sources()]
+        return [sources, *(getattr(each, key) for key in SPLIT_KEYS)]
+
+    return (before := stored_suite(folder)) is not None and deciding(before) == deciding(suite)

@@ -1,0 +1,42 @@
+"""A run's `models/`: each row's model of the first fold and seed, copied out of `private/`."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from zoo.harness.folder import RunFolder
+from zoo.harness.model import MODEL_FILE, STATE_FOLDER, ModelInfo
+from zoo.harness.predictions import TRAIN_AGAIN
+from zoo.harness.public import public_settings
+from zoo.harness.records import Row
+from zoo.harness.stored import read_json, write_json
+from zoo.harness.trial import MODEL_FOLDER
+from zoo.storage.files import write_text
+from zoo.storage.names import slug
+
+_STAMP = ".trial"
+
+
+def draft_model(folder: RunFolder, row: Row, positive: str | None, draft: Path) -> Path:
+    """Put into the `draft` of the public files what the row's model lacks there. Returns its folder."""
+    trial, place = row.trials[0], Path("models", slug(row.name))
+    source, target = folder.trial_folder(row.name, trial.hash) / MODEL_FOLDER, folder.path / place
+    info = read_json(source / MODEL_FILE, ModelInfo, dict, TRAIN_AGAIN)
+    if trial.threshold_rule:  # The board's options may have changed since it was trained.
+        info = replace(
+            info, positive=positive, threshold=trial.threshold, threshold_rule=trial.threshold_rule
+        )
+    write_json(draft / place / MODEL_FILE, replace(info, settings=public_settings(info.settings)))
+
+    stamp = target / _STAMP
+    if not stamp.is_file() or stamp.read_text("utf-8") != trial.hash or _sizes(source) != _sizes(target):
+        shutil.rmtree(target / STATE_FOLDER, ignore_errors=True)
+        # Not their modes, so that the copies are as readable as the umask says.
+        shutil.copytree(source / STATE_FOLDER, draft / place / STATE_FOLDER, copy_function=shutil.copyfile)
+        write_text(draft / place / _STAMP, trial.hash)
+    return draft / place
+
+
+def _sizes(model: Path) -> dict[Path, int]:
+    files = filter(Path.is_file, (model / STATE_FOLDER).rglob("*"))
+    return {file.relative_to(model): file.stat().st_size for file in files}
