@@ -5,6 +5,7 @@ from .api.leaderboard import remove as remove
 from .api.leaderboard import submit as submit
 from .authoring.check import check as check
 from .contract.class_names import is_healthy as is_healthy
+from .contract.errors import ContractError as ContractError
 from .contract.errors import InputError as InputError
 from .contract.examples import UNKNOWN as UNKNOWN
 from .contract.examples import Examples as Examples

@@ -31,4 +31,6 @@ def list_methods(as_json: o.Json = False, plugins: o.Plugins = None) -> None:
     table.columns[0].no_wrap = True
     for method in methods:
         table.add_row(*map(Text, method.values()))
-    show(table, f"Layouts: {', '.join(layout.name for layout in registry.layouts)}")
+    from zoo.data.reading.labelling import OWN_LAYOUTS
+
+    show(table, f"Layouts: {', '.join([*OWN_LAYOUTS, *(layout.name for layout in registry.layouts)])}")

@@ -13,7 +13,7 @@ from zoo.contract.samples import Dataset, Source
 from zoo.data.cache import CachedPixels, prepare
 from zoo.data.cohort import Cohort, assemble, assemble_external, usable_pool
 from zoo.data.phantoms import write_phantoms
-from zoo.data.reading import check_usable, limit, read_data, read_unlabelled
+from zoo.data.reading import check_usable, limit, read_data, read_unlabelled, shared_origin
 from zoo.data.reading.words import class_key
 from zoo.data.splits import SplitOptions
 from zoo.harness.folder import RunFolder
@@ -53,7 +53,8 @@ def read_run_data(suite: Suite, registry: Registry, progress: Progress, need_lab
         suite = suite.model_copy(update={"data": _phantoms(), "name": "phantoms"})
         warnings.append(SYNTHETIC)
     sources, externals = suite.data_sources(), read_externals(suite, registry, progress)
-    dataset = read_data(sources, registry.layouts, progress)
+    theirs = {name for external in externals for name in external.classes}
+    dataset = read_data(sources, registry.layouts, progress, need_labels=need_labels, other_classes=theirs)
     if need_labels:
         check_usable(dataset)
     if suite.limit and suite.limit < (whole := len(dataset.samples)):
@@ -109,7 +110,7 @@ def matching_classes(ours: Sequence[str], theirs: Dataset, rename: Mapping[str, 
 
 
 def as_external(
-    cohort: Cohort, dataset: Dataset, pixels: CachedPixels, rename: Mapping[str, str]
+    cohort: Cohort, dataset: Dataset, pixels: CachedPixels, rename: Mapping[str, str], registry: Registry
 ) -> tuple[External, Cohort]:
     """Its truth is put in terms of the run's classes. Samples of other classes are left out."""
     ours, theirs = cohort.dataset, assemble_external(cohort, dataset, pixels)
@@ -119,7 +120,7 @@ def as_external(
     for name in shared:
         merged = theirs.labels[:, [matches.get(each) == name for each in dataset.classes]]
         labels[:, ours.classes.index(name)] = np.where((merged == 1).any(axis=1), 1, merged.min(axis=1))
-    notes = [*pixels.notes, *theirs.notes]
+    notes = [*filter(None, [shared_origin(ours, dataset, registry.layouts)]), *pixels.notes, *theirs.notes]
     if not ours.multilabel and (unfit := (labels == 1).sum(axis=1) != 1).any():
         theirs = replace(theirs, split=replace(theirs.split, roles=np.where(unfit, "excluded", theirs.roles)))
         if not (theirs.roles == "test").any():

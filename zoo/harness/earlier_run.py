@@ -4,7 +4,6 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from zoo.harness.folder import RunFolder
 from zoo.harness.output import check_folder, runs_folder
 from zoo.harness.records import Run
 from zoo.harness.stored import DamagedFileError
-from zoo.harness.suite import BOARD_KEYS, SPLIT_KEYS, Suite
+from zoo.harness.suite import SPLIT_KEYS, Suite, as_suite_keys
 from zoo.storage.names import command_line, digest, slug
 
 
@@ -49,9 +48,7 @@ def find_earlier(suite: Suite, data: RunData, asked: Collection[str]) -> RunFold
 def inherit(suite: Suite, folder: RunFolder) -> Suite:
     """The suite, with the run's split, board options and external data where it names none of its own."""
     run, before = folder.stored_run(), stored_suite(folder)
-    kept: dict[str, Any] = {key: getattr(run.options, key) for key in BOARD_KEYS} | {
-        "by": list(run.options.by)
-    }
+    kept = as_suite_keys(run.options)
     kept |= {key: getattr(before, key) for key in ("note", *SPLIT_KEYS) if before and key != "limit"}
     if not (suite.hold_out or kept.get("hold_out")):
         kept["folds"] = len(run.roles)

@@ -86,7 +86,8 @@ def run_pipeline(
             (data.pool, decode(data.pool, pool_sizes, suite, progress)) if data.pool and pool_sizes else None
         )
         externals = [
-            as_external(cohort, each, decode(each, sizes, suite, progress), rename) for each in data.externals
+            as_external(cohort, each, decode(each, sizes, suite, progress), rename, registry)
+            for each in data.externals
         ]
 
         # 4. Fill the run folder. Nothing has been written to it until now.

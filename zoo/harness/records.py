@@ -50,6 +50,21 @@ class SplitPredictions:
     prediction: Prediction
 
 
+@dataclass(frozen=True, eq=False)
+class Swaps:
+    """The swap test of one fold: the lungs of test sample `lungs[i]` in the chest of sample `chests[i]`."""
+
+    lungs: np.ndarray
+    chests: np.ndarray
+    """Another patient's. Its class differs, except in the swaps that show what the seams cost."""
+    label: np.ndarray
+    """For multi-label data, the class that each swap is about; otherwise -1."""
+    masks: np.ndarray
+    """(swaps, 56, 56) bool: the lungs in the unswapped image of `lungs[i]`."""
+    prediction: Prediction = field(default_factory=Prediction)
+    """For the swapped images."""
+
+
 @dataclass(frozen=True)
 class TrialResult:
     """What one trial predicted and measured. Less the predictions, this is its record.json."""
@@ -89,6 +104,7 @@ class TrialResult:
     """Of all that decides the trial; its folder's name."""
     method: str = ""
     settings: Mapping[str, Setting] = field(default_factory=dict)
+    swaps: Annotated[Swaps | None, NOT_IN_JSON] = None
     format: int = FORMAT
 
 

@@ -8,7 +8,7 @@ from zoo.harness.folder import RunFolder
 from zoo.harness.public import public_suite
 from zoo.harness.records import Row
 from zoo.harness.settings import RETIRED, with_weights
-from zoo.harness.suite import BOARD_KEYS, RowRequest, Suite
+from zoo.harness.suite import RowRequest, Suite, as_suite_keys
 from zoo.storage.files import relative_path
 
 
@@ -23,8 +23,7 @@ def suite_text(folder: RunFolder, suite: Suite) -> str:
     pools = [here / row.origin.pool for row in rows if row.origin.pool]
     names = {name for row in rows for name in (row.name, row.method)}
     changes: dict[str, Any] = {
-        **{key: getattr(run.options, key) for key in BOARD_KEYS},
-        "by": list(run.options.by),
+        **as_suite_keys(run.options),
         "against": run.options.against if run.options.against in names else None,
         "folds": 1 if suite.hold_out else len(run.roles),
         "methods": [_request(row, suite, here) for row in listed],

@@ -23,6 +23,7 @@ SOURCE_KEYS = tuple(field.name for field in fields(Source) if field.name not in 
 SPLIT_KEYS = ("window", "limit", "split_seed", "resplit", "train_share", "group_copies", "hold_out")
 """With the data and `folds`, these decide which run folder a command belongs in."""
 BOARD_KEYS = tuple(field.name for field in fields(BoardOptions))
+_LISTS = ("by",)
 EMBEDDED_SUITE = Path(__file__).with_name("phantoms.toml")
 _STRICT = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
@@ -156,8 +157,8 @@ class Suite(BaseModel):
 
     @property
     def board_options(self) -> BoardOptions:
-        options: dict[str, Any] = {key: getattr(self, key) for key in BOARD_KEYS} | {"by": tuple(self.by)}
-        return BoardOptions(**options)
+        options: dict[str, Any] = {key: getattr(self, key) for key in BOARD_KEYS}
+        return BoardOptions(**options | {key: tuple(options[key]) for key in _LISTS})
 
     def data_sources(self) -> list[Source]:
         """With several sources, `data` is the folder that their paths start from."""
@@ -186,6 +187,10 @@ class Suite(BaseModel):
         table = {**table.pop("reading"), **table}
         table = with_paths(table, lambda path: relative_path(path, folder).as_posix(), not self.data)
         return without_empties(table)
+
+
+def as_suite_keys(options: BoardOptions) -> dict[str, Any]:
+    return vars(options) | {key: list(getattr(options, key)) for key in _LISTS}
 
 
 def open_suite(file: str | Path | None, options: Mapping[str, Any]) -> tuple[Suite, Registry]:

@@ -10,7 +10,7 @@ from tests.api.bench.builders import MARKER, board, contents, public_files_with,
 def test_a_run_is_scored_again_with_other_options(data, bench, command):
     page = board(bench(data, ["ridge", "stiff"]))
     status, out, _ = command("leaderboard", "run", "--rank-by", "f1", "--against", "ridge", "--latex")
-    assert status == 0 and "Ranked by F1" in out
+    assert status == 0 and "Ranked by macro F1" in out
     assert "zoo leaderboard . --rank-by f1 --against ridge" in Path("run/leaderboard.md").read_text("utf-8")
     assert "stiff" in Path("run/leaderboard.tex").read_text("utf-8")
     assert board(zoo.leaderboard("run")) == page
