@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.data.copies.planting import chest, crop, write_data
+from tests.data.pixels.files import dicom
 from zoo import Dataset, InputError, Sample
 from zoo.data.cache import prepare
 from zoo.data.cohort import assemble, assemble_external, check_splittable, keep_roles, usable_pool
@@ -120,3 +121,19 @@ def test_a_split_is_checked_without_pixels():
     check_splittable(
         Dataset("enough", tuple(replace(one, group=None) for one in samples), ("a", "b")), SplitOptions()
     )
+
+
+def test_the_window_changes_neither_groups_nor_roles(tmp_path):
+    samples = []
+    for number, image in enumerate([cropped(1), *map(chest, range(1, 40))]):
+        # All of it is lung, which a window for soft tissue shows as blank.
+        units = (3 * np.asarray(image, np.int16) - 1100).astype(np.int16)
+        file = dicom(tmp_path / f"{number}.dcm", units, Modality="CT", RescaleSlope=1, RescaleIntercept=0)
+        samples.append(Sample(file.name, (file,), frozenset("ab"[number // 2 % 2])))
+    dataset = Dataset("slices", tuple(samples), ("a", "b"))
+    lung, soft = (
+        assemble(dataset, prepare(samples, [], window=each), SplitOptions()) for each in ("lung", "40,400")
+    )
+    assert (lung.prepared.keys != soft.prepared.keys).all()
+    assert lung.groups.tolist() == soft.groups.tolist() == [0, *range(39)]
+    assert (lung.roles == soft.roles).all()

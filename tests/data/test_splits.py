@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from zoo import UNKNOWN, InputError
@@ -63,7 +63,7 @@ def test_folds_test_each_sample_once_and_keep_groups_whole(seed, folds):
     assert ((roles == "test").sum(axis=0) == 1).all()
     for fold in roles:
         assert_groups_whole(fold, data.groups)
-        assert abs((fold == "test").mean() - 1 / folds) < 0.06
+        assert abs(len(set(data.groups[fold == "test"])) - len(set(data.groups)) / folds) <= 3
 
 
 def test_hold_out_is_the_first_of_five_folds():
@@ -223,7 +223,15 @@ def test_each_value_of_the_held_out_column_is_a_fold():
     for fold in result.roles:
         assert_groups_whole(fold, groups)
         assert 20 <= counts(fold)[1] <= 30
-    assert "north" not in " ".join(result.notes)
+    assert "(1: East; 2: north; 3: west)" in result.notes[0]
+
+
+def test_a_held_out_value_that_may_name_someone_is_not_published():
+    sites = np.repeat(["MRN4410021", "north", "rare"], [40, 40, 8])
+    (note,) = split(
+        replace(population([0, 1] * 44), columns={"site": sites}), SplitOptions(hold_out="site")
+    ).notes
+    assert "(2: north)" in note
 
 
 @pytest.mark.parametrize(
@@ -240,3 +248,65 @@ def test_each_value_of_the_held_out_column_is_a_fold():
 def test_a_column_that_cannot_be_held_out_is_refused(sites, options, message):
     with pytest.raises(InputError, match=message):
         split(replace(population([0, 1] * 30), columns={"site": np.resize(sites, 60)}), options)
+
+
+def patients_of(kind, count, random):
+    """Labels and groups of `count` patients. A few have dozens of images."""
+    sizes = np.ones(count, int) if kind == "images" else random.zipf(2.2, count).clip(max=30)
+    groups = np.repeat(np.arange(count), sizes)
+    if kind == "findings":
+        return (random.random((count, 4)) < [0.4, 0.2, 0.1, 0.02])[groups].astype(int), groups
+    if kind == "changing":  # A patient's images differ in class.
+        return random.integers(2, size=len(groups)), groups
+    return random.permutation(np.resize([0] * 12 + [1] * 7 + [2], count))[groups], groups
+
+
+def roles_after_a_change(kind, count, seed, folds):
+    """The data, which samples stay when 1% of its groups go, and the roles with and without those."""
+    random = np.random.default_rng(seed)
+    data = population(*patients_of(kind, count, random))
+    stay = ~np.isin(data.groups, random.choice(count, count // 100, replace=False))
+    fewer = replace(
+        data, **{name: getattr(data, name)[stay] for name in ("labels", "groups", "keys", "given")}
+    )
+    options = SplitOptions(folds=folds, seed=seed)
+    return data, stay, split(data, options).roles, split(fewer, options).roles
+
+
+@settings(derandomize=True)
+@given(
+    st.sampled_from(["images", "patients", "changing", "findings"]),
+    st.integers(100, 3000),
+    st.integers(0, 10_000),
+    st.sampled_from([1, 5]),
+)
+def test_adding_or_removing_a_few_groups_moves_few_others(kind, count, seed, folds):
+    if kind in ("changing", "findings"):  # These may also change queues, which tells in small data.
+        count += 1000
+    data, stay, more, fewer = roles_after_a_change(kind, count, seed, folds)
+    for before, after in zip(more, fewer, strict=True):
+        assert len(set(data.groups[stay][before[stay] != after])) <= 0.03 * count
+        for members in (data.labels == 1).T:
+            tested, patients = (len(set(data.groups[members & among])) for among in (before == "test", True))
+            # A group with several classes is stratified by one of them, and falls at random for the others.
+            slack = 1 if kind in ("images", "patients") else 1 + 1.2 * patients**0.5
+            assert abs(tested - patients / 5) <= slack
+
+
+def test_one_image_more_or_less_never_moves_a_test_image_into_training():
+    data = population(np.arange(300) % 2)
+    (before,) = split(data, DEFAULT).roles
+    for gone in range(300):
+        stay = np.arange(300) != gone
+        fewer = replace(
+            data, **{name: getattr(data, name)[stay] for name in ("labels", "groups", "keys", "given")}
+        )
+        (after,) = split(fewer, DEFAULT).roles
+        assert (before[stay] != after).sum() <= 2
+        assert not ((before[stay] == "test") & (after == "train")).any()
+
+
+def test_ungrouped_equal_images_can_fall_on_two_sides():
+    data = population(np.arange(200) // 2 % 2)
+    (roles,) = split(replace(data, keys=data.keys[:100].repeat(2)), DEFAULT).roles
+    assert (roles[::2] != roles[1::2]).sum() > 25

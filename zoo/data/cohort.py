@@ -88,7 +88,7 @@ def assemble(
         dataset.multilabel,
         cohort.labels,
         cohort.groups,
-        prepared.keys,
+        prepared.source_keys,
         _given_roles(cohort.dataset.samples, cohort.columns),
         cohort.columns,
     )

@@ -1,14 +1,16 @@
-"""Groups of samples, and dealing them into stratified parts."""
+"""Groups of samples, and their assignment to stratified folds."""
 
 import re
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 _LEADING_ZEROS = re.compile(r"(?<!\d)0+(?=\d)")
-_LARGE_GROUP = 0.1
-"""The share of one part above which a group is dealt early, so that small ones can even the parts out."""
+_BULK = 0.34
+"""A group with more than this share of its class would be most of its test data, so it queues last."""
 
 
 def join(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -32,7 +34,7 @@ def equal_pairs(values: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.n
     return origins[origins != indices], indices[origins != indices]
 
 
-def scramble(keys: np.ndarray, salt: str) -> np.ndarray:
+def seeded_ranks(keys: np.ndarray, salt: str) -> np.ndarray:
     """A random rank for each uint64 key that depends on nothing else but the salt (SplitMix64's mixer)."""
     mixed = keys + np.uint64(int(salt, 16))
     mixed = (mixed ^ (mixed >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -40,41 +42,64 @@ def scramble(keys: np.ndarray, salt: str) -> np.ndarray:
     return mixed ^ (mixed >> 31)
 
 
-def group_ranks(groups: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    """One rank for each group, from its members' ranks in any order."""
-    sums = np.zeros(groups.max(initial=-1) + 1, np.uint64)
-    np.add.at(sums, groups, ranks)
-    return sums
-
-
-def deal(labels: np.ndarray, groups: np.ndarray, ranks: np.ndarray, parts: int) -> np.ndarray:
-    """Give each sample one of `parts` parts, keeping groups whole and each class evenly spread.
-
-    Groups with the rarest classes go first, each to the part that has least of its classes. Part 0 is the
-    one that is held out: it gets some of every class that can spare a group, and never the bulk of one.
-    """
-    if not len(groups):
-        return np.zeros(0, int)
+def group_keys(groups: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """For each sample, its group's key: the least of its members', which most changes of members keep."""
     groups = np.unique(groups, return_inverse=True)[1]
-    present = labels == 1
-    strata = np.column_stack([present, ~present.any(axis=1)])
-    counts = np.column_stack([np.bincount(groups, column) for column in strata.T if column.any()])
-    totals, holders = counts.sum(axis=0), (counts > 0).sum(axis=0)
-    shares = counts / totals
-    rarest = np.where(counts > 0, totals, np.inf).argmin(axis=1)
-    share = shares[np.arange(len(shares)), rarest]
-    bulky = (holders[rarest] == 1) | (share > np.maximum(2 / parts, 1 / holders[rarest]) + 1e-9)
-    order = np.lexsort((group_ranks(groups, ranks), share * parts < _LARGE_GROUP, rarest, totals[rarest]))
+    least = np.full(groups.max(initial=-1) + 1, np.iinfo(np.uint64).max)
+    np.minimum.at(least, groups, keys)
+    # Blank images, and copies that were not grouped, give several groups one key.
+    order = np.argsort(least, kind="stable")
+    least[order] += _places(least[order]).astype(np.uint64)
+    return least[groups]
 
-    # The last column holds each part's size, scaled down so far that it only breaks ties.
-    shares = np.column_stack([shares, np.bincount(groups) * 1e-3 / len(groups) ** 1.5])
-    loads = np.zeros((parts, shares.shape[1]))
-    dealt = np.empty(len(shares), int)
-    for group in order.tolist():
-        if bulky[group]:
-            part = 1 + (loads[1:] @ shares[group]).argmin()
-        else:
-            part = (loads @ shares[group]).argmin() if loads[0, rarest[group]] else 0
-        loads[part] += shares[group]
-        dealt[group] = part
-    return dealt[groups]
+
+@dataclass(frozen=True)
+class Queues:
+    """The groups of each class in a random order. A split cuts each queue into stretches.
+
+    So a group that comes or goes moves at most one other across each cut. Groups are counted and not
+    samples, or a large one would move many.
+    """
+
+    strata: np.ndarray
+    """The class of each entry, in ascending order. An entry is a group."""
+    entries: np.ndarray
+    """The entry of each sample."""
+
+    @classmethod
+    def of(cls, labels: np.ndarray, groups: np.ndarray, ranks: np.ndarray) -> Self:
+        """`ranks` are uint64, and equal within a group."""
+        _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
+        present, ranks = labels == 1, ranks[firsts]
+        counts = np.column_stack([np.bincount(groups, has) for has in (*present.T, ~present.any(axis=1))])
+        # A group queues with its rarest class. Each sees the sizes blurred by up to a factor of four, in its
+        # own way: otherwise many would change queues at once when one class overtakes another.
+        blur = seeded_ranks(ranks[:, None] + np.arange(counts.shape[1], dtype=np.uint64), "0") / 2.0**63
+        strata = np.where(counts > 0, np.count_nonzero(counts, axis=0) * 2**blur, np.inf).argmin(axis=1)
+        bulky = counts[np.arange(len(counts)), strata] > _BULK * counts.sum(axis=0)[strata]
+        order = np.lexsort((ranks, bulky, strata))
+        return cls(strata[order], order.argsort()[groups])
+
+    def assign_folds(self, folds: int) -> np.ndarray:
+        """Each sample's fold. Fold 0 gets some of every class that can spare a group."""
+        places, lengths = _places(self.strata), np.bincount(self.strata)[self.strata]
+        short = lengths < folds
+        assigned = np.where(short, 0, (2 * places + 1) * folds // (2 * lengths))
+        # Queues that are too short for every fold fill the later folds in turn.
+        later = short & ((places > 0) | (lengths == 1))
+        assigned[later] = 1 + np.arange(later.sum()) % (folds - 1)
+        return assigned[self.entries]
+
+    def following(self, fold: np.ndarray, parts: int) -> np.ndarray:
+        """Which samples are in the stretch after those of `fold`, with one in `parts` of the other groups."""
+        places, lengths = _places(self.strata), np.bincount(self.strata)
+        taken, ends = np.unique(self.entries[fold]), np.zeros_like(lengths)
+        np.maximum.at(ends, self.strata[taken], places[taken] + 1)
+        left = (lengths - np.bincount(self.strata[taken], minlength=len(lengths)))[self.strata]
+        after = (places - ends[self.strata]) % lengths[self.strata]
+        return (((2 * after + 1) * parts < 2 * left) | ((after == 0) & (left > 1)))[self.entries]
+
+
+def _places(values: np.ndarray) -> np.ndarray:
+    """For each of these sorted values, how many equal ones come before it."""
+    return np.arange(len(values)) - values.searchsorted(values)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from zoo.contract.class_names import looks_like_id_or_free_text
 from zoo.contract.errors import InputError, listing, suggestion
-from zoo.data.grouping import deal, group_ranks, plain_ids, scramble
+from zoo.data.grouping import Queues, group_keys, plain_ids, seeded_ranks
 from zoo.storage.names import digest
 
 ROLE = np.dtype("U8")
@@ -19,6 +20,8 @@ FEWEST_GROUPS = 3
 """One each for training, validation and test."""
 MOST_HELD_OUT_VALUES = 50
 """Each is a fold to train, so a column of ids is refused."""
+FEWEST_NAMED = 10
+"""Patients that a held-out value needs to be named in public."""
 _IGNORED = "The data's own split was ignored, so scores do not compare with published ones."
 
 
@@ -44,7 +47,7 @@ class Population:
     labels: np.ndarray
     groups: np.ndarray
     keys: np.ndarray
-    """uint64 hashes of the pixels. They do the shuffling, so names and file order play no part."""
+    """uint64 hashes of the stored pixels. They do the shuffling, so names, order and window play no part."""
     given: np.ndarray
     """The role that the data gives, or "" where it gives none."""
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)
@@ -89,10 +92,11 @@ def _check_options(classes: tuple[str, ...], options: SplitOptions) -> None:
 def _make_split(population: Population, options: SplitOptions) -> Split:
     count = options.folds if options.folds > 1 else HOLD_OUT_PARTS
     _check_enough_groups(population, options.folds)
-    parts = deal(population.labels, population.groups, _ranks(population, options, "test"), count)
+    queues = Queues.of(population.labels, population.groups, _ranks(population, options, "split"))
+    parts = queues.assign_folds(count)
     roles = np.where(parts == np.arange(options.folds)[:, None], "test", "train").astype(ROLE)
     for fold in roles:
-        fold[_hold_out(population, options, fold == "train", "val")] = "val"
+        fold[queues.following(fold == "test", VALIDATION_PARTS)] = "val"
         _reduce_training(population, options, fold)
         _check_parts(
             population, fold, "Add patients" + (", or use fewer --folds." if len(roles) > 1 else ".")
@@ -107,23 +111,30 @@ def _make_split(population: Population, options: SplitOptions) -> Split:
 
 def _split_by_column(population: Population, options: SplitOptions, column: str) -> Split:
     """A group that spans two values is tested under each, and its other samples then sit that fold out."""
-    values = _values_to_hold_out(population, options, column)
-    sizes = np.bincount(values)
-    roles = np.where(values == np.arange(len(sizes))[:, None], "test", "train").astype(ROLE)
+    names, values = _values_to_hold_out(population, options, column)
+    ranks = _ranks(population, options, "split")
+    roles = np.where(values == np.arange(len(names))[:, None], "test", "train").astype(ROLE)
     spanning = np.zeros(len(values), bool)
     for fold in roles:
         leaks = find_leaks(fold, population.groups)
         fold[leaks] = "excluded"
         spanning |= leaks
-        fold[_hold_out(population, options, fold == "train", "val")] = "val"
+        fold[_hold_out(population, ranks, fold == "train", VALIDATION_PARTS)] = "val"
         _reduce_training(population, options, fold)
         _check_parts(
             population, fold, f"Without one value of '{column}', the others must be enough to train."
         )
-    # The values may be ids, and notes are public.
+    # Notes are public, and a value may be an id or stand for a few people.
+    shown = [
+        f"{number + 1}: {name}"
+        for number, name in enumerate(names)
+        if len(np.unique(population.groups[values == number])) >= FEWEST_NAMED
+        and not looks_like_id_or_free_text(name)
+    ]
     notes = [
-        f"Each of the {len(sizes)} values of '{column}' is the test set of one fold, in alphabetical order. "
-        "Validation data comes from the fold's other values."
+        f"Each of the {len(names)} values of '{column}' is the test set of one fold, in alphabetical order"
+        + (f" ({'; '.join(shown)})." if shown else ".")
+        + " Validation data comes from the fold's other values."
     ]
     if spanning.any():
         notes.append(
@@ -136,8 +147,10 @@ def _split_by_column(population: Population, options: SplitOptions, column: str)
     return Split(roles, np.full(len(values), "", ROLE), name, (*notes, *_share_notes(options)))
 
 
-def _values_to_hold_out(population: Population, options: SplitOptions, column: str) -> np.ndarray:
-    """Each sample's fold. Values that differ only in case, spaces or leading zeros are one."""
+def _values_to_hold_out(
+    population: Population, options: SplitOptions, column: str
+) -> tuple[list[str], np.ndarray]:
+    """The values, and each sample's. Values that differ only in case, spaces or leading zeros are one."""
     if options.folds > 1:
         raise InputError("hold_out makes a fold of each value of its column, so drop --folds.")
     names = {name.casefold(): name for name in population.columns}
@@ -145,19 +158,20 @@ def _values_to_hold_out(population: Population, options: SplitOptions, column: s
         raise InputError(
             f"hold_out names the unknown column '{column}'. {suggestion(column, list(population.columns))}"
         )
-    cells = plain_ids(population.columns[names[column.casefold()]])
+    written = population.columns[names[column.casefold()]]
+    cells = plain_ids(written)
     if missing := np.count_nonzero(cells == ""):
         raise InputError(
             f"hold_out needs a value of '{column}' for every sample, and {missing:,} of {len(cells):,} have "
             "none. Fill them in, or leave them out with --where."
         )
-    distinct, values = np.unique(cells, return_inverse=True)
+    distinct, firsts, values = np.unique(cells, return_index=True, return_inverse=True)
     if not 2 <= len(distinct) <= MOST_HELD_OUT_VALUES:
         raise InputError(
             f"hold_out needs a column with 2 to {MOST_HELD_OUT_VALUES} values, such as a site, and "
             f"'{column}' has {len(distinct):,}. Name another column, or use --folds."
         )
-    return values
+    return written[firsts].tolist(), values
 
 
 def _keep_split(population: Population, options: SplitOptions) -> Split:
@@ -166,7 +180,7 @@ def _keep_split(population: Population, options: SplitOptions) -> Split:
             "This data comes with its own split, which --folds would discard. "
             "Add --resplit to cross-validate anyway, or drop --folds."
         )
-    roles = population.given.astype(ROLE)
+    roles, ranks = population.given.astype(ROLE), _ranks(population, options, "split")
     notes = ["The split is the data's own."]
     if not (roles == "test").any():
         roles[roles == "val"] = "test"
@@ -174,9 +188,9 @@ def _keep_split(population: Population, options: SplitOptions) -> Split:
     if (unsplit := roles == "").any():
         free = unsplit & ~np.isin(population.groups, population.groups[~unsplit])
         roles[unsplit] = "train"
-        roles[_hold_out(population, options, free, "test")] = "test"
+        roles[_hold_out(population, ranks, free, HOLD_OUT_PARTS)] = "test"
         if (roles == "val").any():
-            roles[_hold_out(population, options, free & (roles == "train"), "val")] = "val"
+            roles[_hold_out(population, ranks, free & (roles == "train"), VALIDATION_PARTS)] = "val"
         notes.append(f"{unsplit.sum():,} samples came without a split and were divided by label.")
     if not (roles == "train").any():
         raise CannotSplit("The data's own split has no training part. Add --resplit to make a new split.")
@@ -186,7 +200,7 @@ def _keep_split(population: Population, options: SplitOptions) -> Split:
     roles[leaks] = "excluded"
     if _validation_is_tiny(population, roles):
         had = np.count_nonzero(roles == "val")
-        moved = _hold_out(population, options, roles == "train", "val")
+        moved = _hold_out(population, ranks, roles == "train", VALIDATION_PARTS)
         roles[moved] = "val"
         lack = (
             f"Its validation part of {had:,} is too small to choose on"
@@ -205,15 +219,14 @@ def _keep_split(population: Population, options: SplitOptions) -> Split:
 
 
 def _ranks(population: Population, options: SplitOptions, purpose: str) -> np.ndarray:
-    return scramble(population.keys, digest(options.seed, purpose))
+    """For each sample, its group's random rank."""
+    return seeded_ranks(group_keys(population.groups, population.keys), digest(options.seed, purpose))
 
 
-def _hold_out(population: Population, options: SplitOptions, among: np.ndarray, role: str) -> np.ndarray:
-    """The indices of a stratified share of whole groups, from those where `among` is true."""
-    parts = HOLD_OUT_PARTS if role == "test" else VALIDATION_PARTS
-    ranks = _ranks(population, options, role)
-    dealt = deal(population.labels[among], population.groups[among], ranks[among], parts)
-    return np.flatnonzero(among)[dealt == 0]
+def _hold_out(population: Population, ranks: np.ndarray, among: np.ndarray, parts: int) -> np.ndarray:
+    """The indices of one in `parts` of each class's groups, from those where `among` is true."""
+    queues = Queues.of(population.labels[among], population.groups[among], ranks[among])
+    return np.flatnonzero(among)[queues.assign_folds(parts) == 0]
 
 
 def find_leaks(roles: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -231,8 +244,7 @@ def _validation_is_tiny(population: Population, roles: np.ndarray) -> bool:
 
 def _reduce_training(population: Population, options: SplitOptions, roles: np.ndarray) -> None:
     """Exclude the tail of each reduced class, in an order that no share changes."""
-    ranks = _ranks(population, options, "share")
-    order = np.lexsort((ranks, group_ranks(population.groups, ranks)[population.groups]))
+    order = np.lexsort((population.keys, _ranks(population, options, "share")))
     order = order[roles[order] == "train"]
     for name, share in options.train_share.items():
         members = order[population.labels[order, population.classes.index(name)] == 1]
