@@ -15,6 +15,7 @@ from .contract.examples import Task as Task
 from .contract.method import Context as Context
 from .contract.method import Cost as Cost
 from .contract.method import Method as Method
+from .contract.received import ReceivedMethod as ReceivedMethod
 from .contract.regions import RegionSet as RegionSet
 from .contract.samples import Box as Box
 from .contract.samples import Dataset as Dataset
@@ -23,7 +24,9 @@ from .contract.samples import Regions as Regions
 from .contract.samples import Sample as Sample
 from .contract.samples import SetAside as SetAside
 from .contract.samples import Source as Source
+from .contract.spec import LoaderSpec as LoaderSpec
 from .contract.spec import MethodSpec as MethodSpec
+from .contract.spec import Received as Received
 from .contract.spec import Settings as Settings
 from .data.lungs import find_lungs as find_lungs
 from .data.pixels import read_image as read_image

@@ -10,6 +10,17 @@ Output = Literal["scores", "decisions", "heatmaps"]
 
 
 @dataclass(frozen=True)
+class Received:
+    """What is known of a model that was trained elsewhere, without loading it."""
+
+    classes: tuple[str, ...]
+    """In the order of its outputs."""
+    fingerprint: str
+    """Changes whenever its predictions could: with its weights, classes or preprocessing."""
+    multilabel: bool = False
+
+
+@dataclass(frozen=True)
 class MethodSpec:
     name: str
     """A name that ends in `:` takes an argument, which becomes the setting that `argument` names."""
@@ -47,7 +58,21 @@ class MethodSpec:
     """A method whose recipes this one takes, so that a gap between the two is not the recipes' doing."""
     images: tuple[Literal["lateral", "lungs"], ...] = ()
     """Further images to give it with each sample: its study's lateral view, or its lung mask."""
+    received: Received | None = None
+    """Set by a loader. `method` is then a `ReceivedMethod`."""
 
     def __post_init__(self) -> None:
         if (self.network is None) == (self.method is None):
             raise ValueError(f"MethodSpec '{self.name}' needs exactly one of network= and method=")
+
+
+@dataclass(frozen=True)
+class LoaderSpec:
+    """A kind of model that was trained elsewhere. Both functions are given what the user wrote after `-m`."""
+
+    name: str
+    detect: Callable[[str], bool]
+    """Is it of this kind? It should be quick, and open no connection."""
+    describe: Callable[[str], MethodSpec]
+    """With `received` set, and a short `name` for the row. It raises `InputError` for what it cannot know."""
+    summary: str = ""

@@ -1,4 +1,4 @@
-"""Adding to a run: finding its folder, keeping what the command does not mention, and refusing to shrink it."""
+"""Adding to a run: finding its folder, keeping what the command leaves unsaid, and never shrinking it."""
 
 from collections.abc import Collection
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""The devices and the initial weights. Asking for either imports torch, so a worker does it for the command."""
+"""The devices and the initial weights. Asking for either imports torch, so a worker does it."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -40,7 +40,7 @@ class ModelInfo:
     """For multi-label: the score from which each class is called present."""
     positive: str | None = None
     threshold: float | None = None
-    """For two classes: the score of `positive` from which it is called. Without one, the higher score wins."""
+    """For two classes: the score of `positive` from which it is called. With none, the higher wins."""
     threshold_rule: str = ""
     code: str = ""
     """The hash of the plugin's source when it was trained."""

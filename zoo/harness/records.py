@@ -93,7 +93,7 @@ class TrialResult:
     threshold_rule: Annotated[str, NOT_IN_JSON] = ""
     """How `threshold` was chosen, in words."""
     decisions_stand: bool = True
-    """Whether the stored decisions are final: the method's own, or format 1's, which took the highest score."""
+    """Whether the stored decisions are final: the method's own, or format 1's highest score."""
     versions: Mapping[str, str] = field(default_factory=dict)
     """Of Python, the libraries, and our training and decoding code."""
     code: str = ""
@@ -169,6 +169,8 @@ class Row:
     """Whether it was given boxes or lesion masks to learn from."""
     attempts: int = 1
     """How many results have stood under this name in turn: each was a look at the test set."""
+    pretrained: bool = False
+    """Whether it is a received model, which this run only scores. `method` then says where that is."""
     plugin: str = ""
     """The package or file that its method came from."""
     code: str = ""
@@ -246,7 +248,7 @@ class Run:
 
     @property
     def complete(self) -> bool:
-        """Whether the rows that were asked for ran. A row that failed in an earlier command does not count."""
+        """Whether the rows that were asked for ran. An earlier command's failed row does not count."""
         if self.failures is None:
             return all(row.status != "failed" for row in self.rows)
         return not self.failures

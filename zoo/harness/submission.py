@@ -107,8 +107,8 @@ def _prediction(table: Table, truth: GroundTruth) -> Prediction:
         return Prediction(decisions=decisions)
     if decisions is not None and _contradicts(decisions, scores):
         raise InputError(
-            f"In {table.path}, `predicted` goes against the scores: a class is mostly named where its score is "
-            "low. A higher score must mean more likely. Swap the `p:` columns, or remove `predicted`."
+            f"In {table.path}, `predicted` goes against the scores: a class is mostly named where its score "
+            "is low. A higher score must mean more likely. Swap the `p:` columns, or remove `predicted`."
         )
     sums_to_one = np.allclose(scores.sum(axis=1), 1, atol=_ROUNDING * len(truth.classes))
     return Prediction(scores, _within_unit(scores) and (truth.multilabel or sums_to_one), decisions)
@@ -145,7 +145,7 @@ def _scores(table: Table, truth: GroundTruth) -> np.ndarray | None:
 
 
 def _check_commas(table: Table, title: str) -> None:
-    """`1,200` is 1.2 or 1200. It is a decimal comma only if another cell of the column can be nothing else."""
+    """`1,200` is 1.2 or 1200. It is a decimal comma only if another cell's can be nothing else."""
     commas = {row: cell for row, cell in enumerate(map(unguard, table.column(title))) if "," in cell}
     if commas and all(_THOUSANDS.fullmatch(cell) for cell in commas.values()):
         row, cell = next(iter(commas.items()))

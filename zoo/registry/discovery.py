@@ -13,7 +13,7 @@ import pluggy
 
 from zoo.contract.errors import InputError, listing, near_names
 from zoo.contract.samples import LayoutSpec
-from zoo.contract.spec import MethodSpec
+from zoo.contract.spec import LoaderSpec, MethodSpec
 from zoo.registry import hooks
 from zoo.storage.names import digest
 
@@ -43,6 +43,7 @@ class Registry:
     layouts: list[LayoutSpec] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """Plugins that did not load, each with its error."""
+    _loaders: list[tuple[LoaderSpec, str, ModuleType]] = field(default_factory=list, init=False)
     _found: dict[str, Registered] = field(default_factory=dict, init=False)
 
     def find(self, name: str) -> Registered:
@@ -58,6 +59,9 @@ class Registry:
     def _look_up(self, name: str) -> Registered:
         prefix, colon, argument = name.partition(":")
         matches = [entry for entry in self.methods if entry.spec.name == prefix + colon]
+        for loader, plugin, module in () if matches else self._loaders:
+            if loader.detect(name):
+                return Registered(replace(loader.describe(name), family=loader.name), plugin, module)
         if not matches:
             known = [entry.spec.name for entry in self.methods]
             nearest = "".join(f" Did you mean '{each}'?" for each in near_names(prefix + colon, known))
@@ -75,6 +79,10 @@ class Registry:
             raise InputError(f"'{name}' needs a name after the colon, as in {name}resnet34.")
         settings = {**entry.spec.settings, entry.spec.argument: argument}
         return replace(entry, spec=replace(entry.spec, name=name, settings=settings))
+
+    @property
+    def loaders(self) -> list[LoaderSpec]:
+        return [loader for loader, *_ in self._loaders]
 
     def complaints(self) -> list[str]:
         return [f"A plugin did not load: {problem}" for problem in self.problems]
@@ -105,8 +113,10 @@ class Registry:
         manager.check_pending()
         specs = _offered(manager.hook.zoo_methods(), MethodSpec)
         layouts = _offered(manager.hook.zoo_layouts(), LayoutSpec)
-        if not specs and not layouts:
-            raise ValueError("it offers nothing; it needs zoo_methods() or zoo_layouts() under @zoo.hookimpl")
+        loaders = _offered(manager.hook.zoo_loaders(), LoaderSpec)
+        if not (specs or layouts or loaders):
+            raise ValueError("it offers nothing; it needs a hook such as zoo_methods() under @zoo.hookimpl")
+        self._loaders += [(loader, plugin, module) for loader in loaders]
         self.methods += [Registered(spec, plugin, module) for spec in specs]
         self.layouts += layouts
 

@@ -3,7 +3,7 @@
 import pluggy
 
 from zoo.contract.samples import LayoutSpec
-from zoo.contract.spec import MethodSpec
+from zoo.contract.spec import LoaderSpec, MethodSpec
 
 GROUP = "chestzoo"
 """The entry point group."""
@@ -21,4 +21,10 @@ def zoo_methods() -> list[MethodSpec]:
 @hookspec
 def zoo_layouts() -> list[LayoutSpec]:
     """The data layouts that this plugin reads."""
+    raise NotImplementedError
+
+
+@hookspec
+def zoo_loaders() -> list[LoaderSpec]:
+    """The kinds of trained model that this plugin opens."""
     raise NotImplementedError
