@@ -37,7 +37,6 @@ def read(root: Path, source: zoo.Source) -> zoo.Dataset:
     parts |= {"test": paths["test_labels"]} if has_test else {}
     tables = [zoo.read_table(path, FACTS).adding(split=part) for part, path in parts.items() if path]
     table = zoo.Table.stacked(tables)
-    findings = [name for name in table.header if name not in (*FACTS, "split")]
     folders = {part for part in ("train", "valid", "val", "test") if (root / part).is_dir()}
     folders |= {"valid"} if "valid" in paths else set()  # CheXlocalize repeats these images in `val`.
     names, patients, studies = zip(*table.parse("Path", lambda cell: _image(cell, folders)), strict=True)
@@ -51,7 +50,7 @@ def read(root: Path, source: zoo.Source) -> zoo.Dataset:
         table,
         root,
         source,
-        findings,
+        None,
         path=names,
         patient=patients,
         study=studies,

@@ -21,12 +21,8 @@ def read(root: Path, source: zoo.Source) -> zoo.Dataset:
         names = [*kept, *filter(whole.has, source.where)]
         return whole.having({name: whole.column(name) for name in names}) if kept else whole
 
-    studies = table("chexpert")
-    findings = [name for name in studies.header if name and name.lower() not in IDS]
-    images = table("split", *IDS, "split").joining(
-        table("metadata", "dicom_id", "ViewPosition"), on="dicom_id"
-    )
-    images = images.joining(studies, on="study_id")
+    images = table("metadata", "dicom_id", "ViewPosition").joining(table("split"), on="dicom_id")
+    images = table("chexpert").joining(images, on="study_id")
     paths = images.column("dicom_id")
     if (root / "files").is_dir():  # Whole paths spare a search through 290,000 folders.
         whole = [
@@ -38,7 +34,7 @@ def read(root: Path, source: zoo.Source) -> zoo.Dataset:
         images,
         root,
         source,
-        findings,
+        None,
         path=paths,
         patient="subject_id",
         study="study_id",

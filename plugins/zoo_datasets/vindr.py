@@ -26,9 +26,8 @@ def read(root: Path, source: zoo.Source) -> zoo.Dataset:
     )
     if not _kaggle(tables) and (paths := _physionet(tables, "image_labels")):
         labels = _stacked(paths, root)
-        findings = [name for name in labels.header if name not in COLUMNS.values()]
         regions = {sample.id: sample.regions for sample in dataset.samples}
-        dataset = zoo.read_rows(labels, root, source, findings, **COLUMNS)
+        dataset = zoo.read_rows(labels, root, source, None, **COLUMNS)
         dataset = replace(
             dataset, samples=tuple(replace(each, regions=regions.get(each.id)) for each in dataset.samples)
         )

@@ -1,15 +1,22 @@
 """Small folders, tables and DICOM files to read."""
 
+import inspect
 import io
+import os
+import re
+import shlex
 from collections import Counter
+from unittest import mock
 
 import openpyxl
+import pytest
 from PIL import Image
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, SecondaryCaptureImageStorage, generate_uid
 
 import zoo
 import zoo_datasets
+from zoo.cli import app
 from zoo.data.reading import read_data
 
 _buffer = io.BytesIO()
@@ -87,3 +94,39 @@ def each(dataset, field):
 
 def reasons(dataset):
     return Counter(item.reason for item in dataset.set_aside)
+
+
+def counts(dataset):
+    return Counter(label for sample in dataset.samples for label in sample.labels)
+
+
+def parts(dataset):
+    return Counter(each(dataset, "split"))
+
+
+def audited(path, **options):
+    return read_data([zoo.Source(path, **options)], zoo_datasets.zoo_layouts(), need_labels=False)
+
+
+class _Parsed(BaseException):
+    pass
+
+
+def advice(path, **options):
+    """What each command that the refusal prints then reads, through the real command line."""
+    with pytest.raises(zoo.InputError) as refusal:
+        read(path, **options)
+
+    def stop(source, *_):
+        raise _Parsed(source)
+
+    results = []
+    for line in re.findall(r"^ +zoo (.*)", str(refusal.value), re.MULTILINE):
+        if "--label-from" in line and "label_from" not in inspect.signature(zoo.cli.audit.audit).parameters:
+            pytest.skip("the command line has no --label-from")
+        words = shlex.split(line.replace("\\", "\\\\") if os.name == "nt" else line)
+        with mock.patch("zoo.data.reading.sources.find_samples", stop), pytest.raises(_Parsed) as parsed:
+            app(words, standalone_mode=False)
+        results.append(read_data([parsed.value.args[0]], zoo_datasets.zoo_layouts()))
+    assert results, refusal.value
+    return results

@@ -3,7 +3,7 @@ from pydicom.uid import MediaStorageDirectoryStorage
 
 from tests.data.reading.on_disk import ct_series, dicom, each, labels, put, read, reasons, text, workbook
 from zoo import InputError
-from zoo.data.reading import check_usable
+from zoo.data.reading import check_usable, dicom_export
 
 MARKER = "SECRET"
 
@@ -111,3 +111,12 @@ def test_joins_that_could_mislabel_are_refused(tmp_path, key, rows, message):
     root = put(tmp_path / "d", "one.png", "x/twin.png", "y/twin.png", "1234567890123456789.png")
     with pytest.raises(InputError, match=message):
         read(root, labels=workbook(tmp_path / "t.xlsx", ["id", "label"], *rows), key=key)
+
+
+def test_dicom_that_is_named_as_pictures_is_found_in_a_large_set_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(dicom_export, "MOST_PICTURES_TO_OPEN", 2)
+    monkeypatch.setattr(dicom_export, "_PICTURES_THAT_TELL", 2)
+    for number in range(6):
+        dicom(tmp_path / f"{number}.jpg", ViewPosition="LL" if number == 1 else "PA")
+    manifest = text(tmp_path / "m.csv", "path,label,patient", *(f"{n}.jpg,a,{n}" for n in range(6)))
+    assert len(read(manifest).samples) == 5

@@ -172,3 +172,20 @@ def test_a_patients_folder_in_two_classes_is_one_patient_but_fresh_numbering_is_
 def test_a_space_after_a_folders_name_makes_no_other_class(tmp_path):
     put(tmp_path, "train/a/1.png", "train/b/1.png", "test/a /1.png", "test/b/1.png")
     assert read(tmp_path).classes == ("a", "b")
+
+
+def test_only_masks_that_say_so_are_of_the_lungs(tmp_path):
+    put(
+        tmp_path,
+        "a/images/1.png",
+        "a/lung masks/1.png",
+        "b/1.png",
+        "b/1_lung_mask.png",
+        "b/2.png",
+        "b/masks/2.png",
+    )
+    assert each(read(tmp_path), "lungs") == [
+        tmp_path / "a/lung masks/1.png",
+        tmp_path / "b/1_lung_mask.png",
+        None,
+    ]

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.data.reading.on_disk import each, labels, put, read, reasons, text
+from tests.data.reading.on_disk import advice, audited, each, labels, put, read, reasons, text
 from zoo import Box, InputError, Regions
-from zoo.data.reading import check_usable
+from zoo.data.reading import check_usable, read_unlabelled
 
 
 @pytest.fixture
@@ -177,3 +177,97 @@ def test_the_table_may_lie_elsewhere_or_speak_for_its_folder(tmp_path):
 def test_a_missing_value_is_neither_a_class_nor_no_finding(manifest, missing, first):
     dataset = manifest("path,label", f"img/1.png,{first}", "img/2.png,None", f"img/3.png,{missing}")
     assert dataset.classes == ("None", "a") and reasons(dataset) == {"no label in the table": 1}
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "expected"),
+    [
+        ("Phase", ("Training", "TEST"), ["train", "test"]),
+        ("is_test", ("False", "True"), ["train", "test"]),
+        ("is_train", ("1", "0"), ["train", "test"]),
+        ("is_valid", ("1", "1"), [None, None]),
+        ("fold", ("0", "1"), [None, None]),
+    ],
+)
+def test_a_split_under_another_name(manifest, header, cells, expected):
+    assert each(manifest(f"path,label,{header}", f"1,a,{cells[0]}", f"2,b,{cells[1]}"), "split") == expected
+
+
+def test_a_view_under_another_name_but_not_a_side(manifest):
+    assert len(manifest("path,label,Pose", "1,a,PA", "2,b,AP Supine", "3,b,L").samples) == 2
+    assert len(manifest("path,label,Side", "1,a,R", "2,b,R", "3,b,L").samples) == 3
+
+
+def test_a_header_that_names_a_file_is_the_first_row(tmp_path):
+    put(tmp_path, "a1.png", "a2.png", "a3.png")
+    assert list(labels(read(text(tmp_path / "t.csv", "a1,x", "a2,y", "a3,x"))).values()) == ["x", "y", "x"]
+
+
+def test_a_finding_counts_if_any_reader_marks_it_but_classes_must_agree(manifest):
+    dataset = manifest("path,reader,Edema,Mass", "1,R1,1,0", "1,R2,0,1", "2,R1,0,0", "2,R2,0,0")
+    assert each(dataset, "labels") == [{"Edema", "Mass"}, set()]
+    assert "A finding counts if any reader marks it. They differ on 1 sample." in dataset.notes
+    with pytest.raises(InputError, match="different labels"):
+        manifest("path,reader,label", "1,R1,covid", "1,R2,normal")
+
+
+def test_lungs_age_and_study(manifest, tmp_path):
+    first, second = manifest(
+        "path,label,lungs,Patient Age,Accession", "1,a,masks/1.png,045Y,A77", "2,b,,,A77"
+    ).samples
+    assert (first.lungs, first.regions, second.lungs) == (tmp_path / "masks/1.png", None, None)
+    assert first.columns["age"] == "45" and first.columns["study"] == second.columns["study"] != "A77"
+    assert each(manifest("path,label,lungs", "1,a,clear"), "columns") == [{"lungs": "clear"}]
+
+
+@pytest.mark.parametrize(
+    ("lines", "classes"),
+    [
+        (("path,class,diagnosis", "1,a,x", "2,b,y"), [("a", "b"), ("x", "y")]),
+        (("path,label,split", "1,a,A", "2,b,B"), [("a", "b")]),
+        (("path,label", "1,a", "2,b", ",c"), [("a", "b")]),
+    ],
+)
+def test_refusals_print_commands_that_work(tmp_path, lines, classes):
+    path = text(put(tmp_path, "1.png", "2.png") / "it's a table.csv", *lines)
+    assert [dataset.classes for dataset in advice(path)] == classes
+
+
+def test_a_manifest_without_labels_keeps_its_columns(tmp_path):
+    path = text(
+        put(tmp_path, "1.png", "2.png") / "m.csv", "path,patient,site,age", "1.png,7,north,60", "2.png,8,,"
+    )
+    for dataset in (read_unlabelled([path]), audited(path)):
+        assert (dataset.classes, each(dataset, "group")) == ((), ["7", "8"])
+        assert each(dataset, "columns") == [{"site": "north", "age": "60"}, {}]
+    with pytest.raises(InputError, match="no column 'label'"):
+        read(path)
+
+
+def test_data_of_one_class_that_is_all_test_data_can_be_read(manifest):
+    dataset = manifest("path,label,split", "1,covid,test", "2,covid,test")
+    assert (dataset.classes, each(dataset, "split")) == (("covid",), ["test", "test"])
+
+
+def test_notes_and_reasons_hold_no_text_of_the_user(tmp_path):
+    marker = "SECRET"
+    root = put(tmp_path / marker, *(f"{marker}/patient{n}_{marker}_lateral.png" for n in range(6)))
+    header = f"{marker}1,{marker}2,{marker}3,{marker}4"
+    rows = [
+        f"patient{n}_{marker}_lateral.png,{'ab'[n % 2]},{('train', 'test')[n > 2]},{marker}{n // 5}"
+        for n in range(7)
+    ]
+    text(root / f"{marker}.csv", header, *rows, f"Total,{marker}7")
+    options = {
+        "where": {f"{marker}4": f"{marker}0"},
+        "columns": {"label": f"{marker}2"},
+        "skip_missing": True,
+    }
+    dataset = read(root, **options)
+    assert len(dataset.samples) == 5 and marker.lower() not in repr((dataset.notes, reasons(dataset))).lower()
+
+
+def test_na_is_a_blank_among_several_findings_and_no_label_alone(manifest):
+    lines = ("path,a,b", "1,1,NA", "2,NA,1", "3,1,1")
+    assert each(manifest(*lines, label_columns=("a", "b")), "labels") == [{"a"}, {"b"}, {"a", "b"}]
+    assert reasons(manifest(*lines, label_columns=("a",))) == {"no label in the table": 1}

@@ -102,3 +102,17 @@ def test_unlabelled_ids_are_the_paths_as_typed(tmp_path, monkeypatch):
     assert each(read_unlabelled([Path("ct")], "image"), "id") == ["ct/IM0", "ct/IM1"]
     with pytest.raises(InputError, match="no file or folder"):
         read_unlabelled([Path("absent.png")])
+
+
+@pytest.mark.parametrize("names", [["1.mha"], ["1.nrrd"], ["1.mhd", "1.raw"], ["1.nhdr", "1.raw.gz"]])
+def test_metaimage_and_nrrd_files_are_scans(tmp_path, names):
+    dataset = read(put(tmp_path, *(f"{label}/{name}" for label in "ab" for name in names), content=b"header"))
+    assert dataset.scans and (each(dataset, "id"), dataset.set_aside) == (
+        [f"a/{names[0]}", f"b/{names[0]}"],
+        (),
+    )
+
+
+def test_a_figure_beside_unlabelled_scans_is_set_aside(tmp_path):
+    ct_series(put(tmp_path, "figure.png") / "ct", [0, 1])
+    assert reasons(read_unlabelled([tmp_path])) == {"a figure beside the data": 1}

@@ -1,3 +1,9 @@
+import bz2
+import gzip
+import lzma
+import zipfile
+from compression import zstd
+
 import openpyxl
 import pytest
 
@@ -81,3 +87,42 @@ def test_ids_lose_only_what_a_spreadsheet_added():
     assert list(map(cells.plain, ids)) == ["12", "0012", "1001", "123e45678901", "1.2.840", "1.10"]
     with pytest.raises(ValueError, match="rounded"):
         cells.plain("1.23457E+15")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+def test_text_as_excel_encodes_it(tmp_path, encoding):
+    (tmp_path / "t.csv").write_bytes("path;label\r\n1.png;à gauche, 38.5°C\r\n".encode(encoding))
+    table = read_table(tmp_path / "t.csv", EXPECTED)
+    assert table.column("label") == ["à gauche, 38.5°C"]
+    assert len(table.notes) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize("packing", ["gz", "bz2", "xz", "zst", "zip"])
+def test_packed_tables(tmp_path, packing):
+    path, content = tmp_path / f"t.csv.{packing}", b"path,label\n1.png,a"
+    if packing == "zip":
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("t.csv", content)
+    else:
+        path.write_bytes({"gz": gzip, "bz2": bz2, "xz": lzma, "zst": zstd}[packing].compress(content))
+    assert read_table(path, EXPECTED).column("label") == ["a"]
+    path.write_bytes(path.read_bytes()[:20])
+    with pytest.raises(InputError, match="truncated"):
+        read_table(path, EXPECTED)
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", " ", "   "])
+def test_a_table_without_a_header_keeps_its_first_row(tmp_path, separator):
+    table = read_table(text(tmp_path / "t.txt", f"1.png{separator}label", f"2.png{separator}b"), EXPECTED)
+    assert table.lookup("column 1", "column 2") == {"1.png": "label", "2.png": "b"}
+
+
+def test_a_row_of_totals_is_left_out_with_a_note_but_an_image_named_sum_is_not(tmp_path):
+    table = read_table(text(tmp_path / "t.csv", "path,label", "a,b", "Total,1"), EXPECTED)
+    assert (len(table.rows), "totals" in table.notes[0]) == (1, True)
+    assert len(read_table(text(tmp_path / "t.csv", "path,label", "a,b", "sum,covid"), EXPECTED).rows) == 2
+
+
+def test_ages_in_years():
+    ages = ["58", "058Y", "62,5", "6 months", "60-69", "414", "NA"]
+    assert list(map(cells.years, ages)) == ["58", "58", "62.5", "0.5", "60-69", "", ""]

@@ -1,5 +1,7 @@
 """A hospital export: what its DICOM headers say of each file, and which files are clutter."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +18,8 @@ from zoo.storage.names import digest
 
 if TYPE_CHECKING:
     from zoo.data.pixels.dicom_headers import Header
+
+MOST_PICTURES_TO_OPEN, _PICTURES_THAT_TELL = 20_000, 2_000
 
 _VIEWER_FOLDERS = ("viewer", "ihepdi", "icons", "thumbnails")
 _OTHER_MODALITIES = {"MR", "US", "MG", "NM", "PT", "XA", "RF", "ES"}
@@ -49,7 +53,7 @@ class Headers:
 
     def read(self, dataset: Dataset) -> Dataset:
         """Set clutter aside, and fill in the patients and columns that no table gave."""
-        self._look_at([sample.files[0] for sample in dataset.samples])
+        self._look_at(_worth_opening(dataset.samples))
         if not self._headers:
             return dataset
         damaged = [header.path for header in self._headers.values() if header.damaged]
@@ -115,6 +119,20 @@ class Headers:
             group=sample.group or (header.patient if header.patient in patients else None),
             columns={name: value for name, value in said.items() if value} | dict(sample.columns),
         )
+
+
+def _worth_opening(samples: Sequence[Sample]) -> list[Path]:
+    """Extensions lie, but opening every file of a large set takes minutes on a shared disk.
+
+    So pictures whose patient is known are taken at their word, if an even spread of them keeps it.
+    """
+    is_trusted = [bool(sample.group) and kind_by_name(sample.id) == "image" for sample in samples]
+    trusted = list(itertools.compress(samples, is_trusted))
+    if len(trusted) > MOST_PICTURES_TO_OPEN:
+        spread = trusted[:: len(trusted) // _PICTURES_THAT_TELL]
+        if all(kind_by_content(sample.files[0]) in ("image", None) for sample in spread):
+            samples = [sample for sample, is_so in zip(samples, is_trusted, strict=True) if not is_so]
+    return [sample.files[0] for sample in samples]
 
 
 def _is_index(sample: Sample) -> bool:

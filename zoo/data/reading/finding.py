@@ -104,7 +104,7 @@ def _from_unpacked(manifest: Path, layout: str, source: Source) -> RawDataset:
 def _from_file(source: Source, layouts: Sequence[LayoutSpec]) -> RawDataset:
     path = source.path
     kind = table_format(path.name) or path.suffix.lower()
-    if not (path.is_file() and (table_format(path.name) or kind in (".json", ".npz"))):
+    if not (table_format(path.name) or kind in (".json", ".npz")):
         raise InputError(
             f"{path} is neither a folder, a zip or tar archive, nor a manifest. "
             "Save a manifest as CSV, TSV or xlsx."

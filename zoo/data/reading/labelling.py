@@ -20,9 +20,11 @@ from zoo.data.reading.folders.masks import with_masks
 from zoo.data.reading.folders.paths import (
     labelled_by_pattern,
     likely_pattern,
+    searching,
     with_folders_as_patients,
     without_labels,
 )
+from zoo.data.reading.manifests.keys import comparable
 from zoo.data.reading.manifests.manifest import NO_ROW
 from zoo.data.reading.manifests.nearby import Nearby, NearbyTable, adding_columns, find_nearby, tables_in
 from zoo.data.reading.manifests.suggestions import commands_for_tables_above, commands_to_join
@@ -79,6 +81,8 @@ def label_folder(files: FileIndex, source: Source) -> RawDataset:
     refuse_packed(found)
     if not are_findings:
         _refuse_for_unread_tables(folders.dataset if folders else None, nearby, files, source)
+        if folders:
+            _refuse_for_labels_in_names(folders.dataset, source)
     if folders:
         folders = adding_columns(folders, [*nearby.labelled, *nearby.unlabelled], files, source)
         if are_findings or not any(_tells_the_class(folders.dataset, column) for column in _SITE_COLUMNS):
@@ -117,11 +121,32 @@ def _from_tables(nearby: Nearby, files: FileIndex, source: Source) -> RawDataset
     if len(nearby.labelled) > 1:
         raise _rivals([each.table.path for each in nearby.labelled], files, source)
     found = nearby.labelled[0].read(files, source)
-    accounted = {each.id for each in found.dataset.samples} | {each.name for each in found.dataset.set_aside}
-    unlisted = [SetAside(id, NO_ROW) for id in files.listing.images if id not in accounted]
+    used = {each.id for each in found.dataset.samples}
+    counted = {comparable(each.name) for each in found.dataset.set_aside}
+    unlisted = [
+        SetAside(id, NO_ROW)
+        for id in files.listing.images
+        if id not in used and comparable(id) not in counted
+    ]
+    if unlisted:
+        _refuse_for_a_lost_part(nearby, {each.name for each in unlisted}, files, source)
     dataset = replace(found.dataset, layout="label table", set_aside=(*found.dataset.set_aside, *unlisted))
     found = replace(found, dataset=with_masks(dataset, files.listing))
     return adding_columns(found, nearby.unlabelled, files, source)
+
+
+def _refuse_for_a_lost_part(nearby: Nearby, unlisted: set[str], files: FileIndex, source: Source) -> None:
+    """Only a challenge's test images are expected to have a table without labels."""
+    if nearby.lacks_labels:
+        raise nearby.faults[0]
+    for each in nearby.unlabelled:
+        if each.role in ("train", "val"):
+            listed = each.read(files, replace(source, skip_missing=True)).dataset.samples
+            if all(sample.id in unlisted for sample in listed):
+                raise InputError(
+                    f"{each.table.path} lacks the labels that {nearby.labelled[0].table.path} has. Give "
+                    "them the same columns."
+                )
 
 
 def _rivals(paths: Sequence[Path], files: FileIndex, source: Source) -> InputError:
@@ -198,16 +223,31 @@ def _refuse_for_unread_tables(
         or commands_to_join(nearby.unrelated, files, source)
         or commands_for_tables_above(folders, files, source)
     )
+    has_classes = folders and len(folders.classes) > 1
     otherwise = (
-        f"\nIf the folders are the classes, run\n  {command(source, layout=FOLDERS)}" if folders else ""
+        f"\nIf the folders are the classes, run\n  {command(source, layout=FOLDERS)}" if has_classes else ""
     )
     if ways:
         raise InputError(
             f"A table names the images of {files.root}, and may hold their labels. Say how to read it:"
             f"{listing(list(dict.fromkeys(ways)), 5)}{otherwise}"
         )
-    if nearby.faults and not (folders and len(folders.classes) > 1):
-        raise nearby.faults[0]
+    if nearby.lacks_labels or (nearby.faults and not has_classes):
+        raise InputError(f"{nearby.faults[0]}{otherwise}")
+
+
+def _refuse_for_labels_in_names(folders: Dataset, source: Source) -> None:
+    """Nor do they outrank findings in the files' names, unless those only repeat or divide them."""
+    ids = [sample.id for sample in folders.samples]
+    pattern, are_findings = likely_pattern(ids) or ("", False)
+    named = searching(ids, pattern, "") if are_findings else {}
+    pairs = {(sample.labels, class_key(named[sample.id])) for sample in folders.samples if sample.id in named}
+    if len({name for _, name in pairs}) < len(pairs) or (pairs and len(folders.classes) == 1):
+        raise InputError(
+            f"The names of the files in {source.path} hold other labels than its folders do. To read the "
+            f"names, run\n  {command(source, label_from=pattern)}\nand to read the folders\n"
+            f"  {command(source, layout=FOLDERS)}"
+        )
 
 
 def _commands_for(

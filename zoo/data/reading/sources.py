@@ -68,6 +68,8 @@ def _located(source: Source) -> Source:
     for given in filter(None, (path, labels)):
         if not given.exists():
             raise InputError(f"There is no file or folder {given}.")
+        if not (given.is_dir() or given.is_file()):  # A pipe would be waited on for ever.
+            raise InputError(f"{given} is not an ordinary file. Save it as one.")
     # A linked manifest's paths start beside the link.
     path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
     return replace(source, path=path, labels=labels and labels.resolve())

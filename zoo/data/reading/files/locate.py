@@ -1,5 +1,6 @@
 """From a name in a table to a file on disk, and what happens when there is none."""
 
+import os
 import posixpath
 import re
 import stat
@@ -82,13 +83,13 @@ class FileIndex:
         return list_files(self.root)
 
     def _exactly(self, id: str) -> tuple[str, Path] | None:
-        path = self.root / id
-        try:
-            mode = path.stat().st_mode
+        try:  # Parsing a Path would take longer than the system's answer.
+            mode = os.stat(os.path.join(self.root, id)).st_mode  # noqa: PTH116, PTH118
         except OSError, ValueError:  # Also text that cannot be a path, such as a very long cell.
             return None
         if id == "." or not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
             return None
+        path = self.root / id
         if _ABSOLUTE.match(id) and path.is_relative_to(self.root):
             id = path.relative_to(self.root).as_posix()
         id = unicodedata.normalize("NFC", id)

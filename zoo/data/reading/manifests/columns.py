@@ -186,7 +186,7 @@ def find_columns(table: Table, source: Source, key: str) -> Columns:
 
 
 def split_flag(table: Table, own: str) -> tuple[str, str] | None:
-    """The parts for no and yes in a column such as `is_test`. An `is_valid` that is mostly yes is no split."""
+    """The parts for no and yes in a column such as `is_test`. A mostly true `is_valid` is no split."""
     flag, column = _FLAG.fullmatch(name_key(own)), table.column(own)
     if not (flag and cells.are_ticks(column)):
         return None

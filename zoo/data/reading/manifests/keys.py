@@ -25,12 +25,12 @@ class NamesOnDisk:
 
     @cached_property
     def files(self) -> set[str]:
-        return set(map(_comparable, self.listing.images))
+        return set(map(comparable, self.listing.images))
 
     @cached_property
     def folders(self) -> set[str]:
         holding = {above for folder in set(map(folder_of, self.listing.images)) for above in ancestry(folder)}
-        return set(map(_comparable, holding))
+        return set(map(comparable, holding))
 
     def restored(self, column: Sequence[str]) -> list[str]:
         """The column with its numeric ids as the files or folders spell them."""
@@ -52,7 +52,7 @@ class NamesOnDisk:
         if not fits:
             return None
         key = max(fits, key=fits.__getitem__)
-        if key in named or _comparable(key) not in self.files:
+        if key in named or comparable(key) not in self.files:
             return table, key
         whole = header_as_row(table)
         return whole, whole.header[table.index(key)]
@@ -61,10 +61,18 @@ class NamesOnDisk:
         written = set(table.column(own)) - {""}
         if len(written) * _MOST_ROWS_FOR_ONE_NAME < len(table.rows) or not written:
             return None
-        says_id = bool(_ID_HEADER.fullmatch(name_key(own))) or _comparable(own) in self.files
-        names = set(map(_comparable, written))
+        says_id = (
+            bool(_ID_HEADER.fullmatch(name_key(own)))
+            or len(table.header) == 1
+            or comparable(own) in self.files
+        )
+        names = set(map(comparable, written))
         # Any column of small numbers, such as ages, would meet files named 1.png, 2.png and so on.
-        if not (says_id or any(map(has_image_extension, written)) or not all(map(str.isdecimal, names))):
+        if not (
+            says_id
+            or any(map(has_image_extension, written))
+            or not all(cells.ungrouped(name).isdecimal() for name in names)
+        ):
             return None
         for on_disk in (self.files, self.folders) if says_id else (self.files,):
             met = len(names & on_disk)
@@ -75,5 +83,6 @@ class NamesOnDisk:
         return None
 
 
-def _comparable(path: str) -> str:
+def comparable(path: str) -> str:
+    """The last name of a path, whatever its letter case and extension."""
     return fold(stem_of(name_of(path.replace("\\", "/").rstrip("/"))))

@@ -37,6 +37,12 @@ def read_labels(table: Table, columns: Columns, source: Source) -> Labels:
     if not columns.findings:
         return Labels([RowLabels(frozenset())] * len(table.rows), (), False, ())
     labels = read_findings(table, columns.findings, source)
+    if len(columns.findings) == 1:
+        # Among several findings `NA` is how R writes a blank. Alone, it is no label.
+        is_missing = table.parse(columns.findings[0], cells.is_missing)
+        labels = replace(
+            labels, rows=[None if no else row for row, no in zip(labels.rows, is_missing, strict=True)]
+        )
     return labels if columns.reader else _as_one_of_them(labels)
 
 

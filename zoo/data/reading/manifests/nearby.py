@@ -1,5 +1,6 @@
 """Tables that lie among the images and name them: one, one for each part of the split, or several kinds."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,6 +26,7 @@ _NOT_ABOUT_THE_DATA = {
     *("readme", "license", "licence", "requirements", "citation", "sha256sums", "md5sums"),
     *("submission", "predictions", "preds"),
 }
+_SAYS_LABELS = re.compile("label|class|annot|metadata|diagnos|finding|truth|train")
 _ROWS_TO_TRY = 20
 
 
@@ -48,6 +50,8 @@ class Nearby:
     unrelated: list[Table] = field(default_factory=list)
     """They name no file."""
     faults: list[InputError] = field(default_factory=list)
+    lacks_labels: bool = False
+    """One of the tables that cannot be read is named as tables of labels are."""
 
 
 def tables_in(listing: Listing) -> dict[str, Path]:
@@ -81,7 +85,9 @@ def find_nearby(tables: dict[str, Path], files: FileIndex, source: Source) -> Ne
             columns = with_evident_labels(table, find_columns(table, own, keyed[1]), own)
         except InputError as fault:
             if isinstance(fault, UnclearTable) or not id.lower().endswith(".txt"):  # Most texts are prose.
-                nearby.faults.append(fault)
+                says_labels = bool(_SAYS_LABELS.search(name_of(id).lower()))
+                nearby.faults.insert(0 if says_labels else len(nearby.faults), fault)
+                nearby.lacks_labels |= says_labels
             continue
         found = NearbyTable(table, columns, _role(id))
         if columns.has_labels:

@@ -19,13 +19,14 @@ def with_evident_labels(table: Table, columns: Columns, source: Source) -> Colum
     """The labels need no name where nothing else could be meant."""
     if columns.has_labels or "label" in source.columns or source.label_from:
         return columns
-    varied = [own for own in columns.spare if len(set(table.column(own))) > 1]
-    if len(columns.spare) > 1 and all(
-        cells.are_ticks(table.column(own)) or not any(table.column(own)) for own in columns.spare
-    ):
-        findings = tuple(own for own in columns.spare if 1 in table.parse(own, cells.tick))
+    filled = [own for own in columns.spare if any(table.column(own))]
+    varied = [own for own in filled if len(set(table.column(own))) > 1]
+    ticks = tuple(own for own in filled if cells.are_ticks(table.column(own)))
+    are_all = len(ticks) == len(filled) or 2 * sum(map(names_a_finding, ticks)) > len(ticks)
+    if len(ticks) > 1 and are_all:
+        findings = tuple(own for own in ticks if 1 in table.parse(own, cells.tick))
         columns = replace(columns, findings=findings)
-        used, note = columns.spare, "The table's columns of ones and zeros are read as its labels."
+        used, note = ticks, "The table's columns of ones and zeros are read as its labels."
     elif len(varied) == 1 and not has_header(table):
         columns = replace(columns, label=varied[0])
         used, note = (varied[0],), f"The table has no header, and its {varied[0]} is read as the label."

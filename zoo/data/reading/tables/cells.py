@@ -33,6 +33,8 @@ _TICKS = {
 
 def plain(cell: str) -> str:
     """A label or id without what a spreadsheet or pandas did to it: `12.0` is `12`."""
+    if cell.isdecimal():
+        return cell
     if _SPREADSHEET_ERROR.fullmatch(cell):
         raise ValueError(f"'{cell}' is a spreadsheet's error. Mend its formula.")
     if whole := _WHOLE_WITH_POINT.fullmatch(cell):
@@ -61,7 +63,9 @@ def patient_id(cell: str) -> str | None:
 
 
 def ungrouped(id: str) -> str:
-    """A numeric id without the marks that a spreadsheet puts between thousands."""
+    """A numeric id without the marks that a spreadsheet puts between thousands, or the `.0` of pandas."""
+    if whole := _WHOLE_WITH_POINT.fullmatch(id):
+        return whole[1]
     return re.sub(r"\D", "", id) if _GROUPED.fullmatch(id) else id
 
 
@@ -97,7 +101,7 @@ def is_blank(cell: str) -> bool:
 
 def tick(cell: str) -> int | None:
     """1, 0 or -1 (uncertain) from a finding's column, and None for a blank."""
-    if not cell:
+    if not cell or is_missing(cell):
         return None
     text = fold(cell).replace("\N{MINUS SIGN}", "-").rstrip(".")
     if text in _TICKS:

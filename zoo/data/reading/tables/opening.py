@@ -1,6 +1,7 @@
 """From a file to a table: its format, its header, and the rows that are not data."""
 
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
@@ -29,12 +30,17 @@ def read_table(path: Path, expected: Iterable[str]) -> Table:
     keys = set(map(name_key, expected))
     with _opening(path):
         raw, notes = _lines(path, keys)
-    lines = [(number, row) for number, uncleaned in raw if any(row := _clean_row(uncleaned))]
+    lines = [
+        (number, row)
+        for number, uncleaned in raw
+        if any(row := _clean_row(uncleaned)) and not row[0].startswith("```")
+    ]
     if not lines:
         raise InputError(f"{path} is empty.")
     start = best_header(lines, keys)[1]
     header, body = lines[start][1], lines[start + 1 :]
-    if any(map(has_image_extension, header)):
+    is_a_list = len(header) == 1 and path.suffix.lower() == ".txt" and name_key(header[0]) not in keys
+    if is_a_list or any(map(has_image_extension, header)):
         header, body = _numbered_columns(len(header)), lines[start:]
     if above := sum(any(map(has_image_extension, row)) for _, row in lines[:start]):
         notes.append(f"Left out, because they stand above the table's header: {counted(above, 'row')}.")
@@ -91,7 +97,7 @@ def _opening(path: Path) -> Iterator[None]:
         raise InputError(f"Cannot read the table {path}: {error.strerror or error}.") from error
 
 
-def _lines(path: Path, keys: Set[str]) -> tuple[list[Line], list[str]]:
+def _lines(path: Path, keys: Set[str]) -> tuple[Iterable[Line], list[str]]:
     kind = table_format(path.name)
     if kind == "workbook":
         return _best_sheet(path, keys), []
@@ -122,8 +128,9 @@ def _is_totals(row: list[str]) -> bool:
 
 
 def _clean_row(row: list[str]) -> list[str]:
+    """Equal cells become one object, since most of a large table repeats."""
     whole = "".join(row)
-    return list(map(str.strip if whole.isascii() and whole.isprintable() else _clean, row))
+    return list(map(sys.intern, map(str.strip if whole.isascii() and whole.isprintable() else _clean, row)))
 
 
 def _clean(cell: str) -> str:

@@ -1,12 +1,14 @@
 """Rows of text under column names, and the edits that make one table of several."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from zoo.contract.errors import InputError, counted, suggestion
+from zoo.data.reading.tables.cells import plain
 from zoo.data.reading.words import name_key
 
 
@@ -73,7 +75,7 @@ class Table:
         replaced = set(map(name_key, columns))
         kept = [at for at, name in enumerate(self.header) if name_key(name) not in replaced]
         old = [[row[at] for row in self.rows] for at in kept]
-        new = [[cells] * len(self.rows) if isinstance(cells, str) else cells for cells in columns.values()]
+        new = [[given] * len(self.rows) if isinstance(given, str) else given for given in columns.values()]
         header = (*(self.header[at] for at in kept), *columns)
         return replace(self, header=header, rows=list(zip(*old, *new, strict=True)))
 
@@ -87,17 +89,29 @@ class Table:
         )
 
     def joining(self, other: Self, on: str) -> Self:
-        """With the further columns of `other`. Rows that have no partner there are left out, with a note."""
-        added = [name for name in other.header if name and not self.has(name)]
-        partners = dict(zip(other.column(on), other.select(*added), strict=True))
-        met = self.keeping([key in partners for key in self.column(on)])
-        rows = [(*row, *partners[key]) for row, key in zip(met.rows, met.column(on), strict=True)]
+        """Each row once for each partner in `other`, whose columns win. Rows with none are left out."""
+        own = [name for name in self.header if name and not other.has(name)]
+        partners = defaultdict(list)
+        for key, row in zip(other.parse(on, plain), other.rows, strict=True):
+            partners[key].append(row)
+        keys = self.parse(on, plain)
+        starts = list(self.select(*own)) if own else [()] * len(keys)
+        places = [at for at, key in enumerate(keys) for _ in partners.get(key, ())]
+        rows = [
+            (*start, *row) for start, key in zip(starts, keys, strict=True) for row in partners.get(key, ())
+        ]
         notes = [*self.notes, *other.notes]
-        if lost := len(self.rows) - len(rows):
+        lost = sum(key not in partners for key in keys) + sum(
+            len(partners[key]) for key in partners.keys() - keys
+        )
+        if lost:
             notes.append(
                 f"Left out, because another of the data's tables lacks them: {counted(lost, 'row')}."
             )
-        return replace(met, header=(*self.header, *added), rows=rows, notes=tuple(notes))
+        origins = [self.origins[at] for at in places] if self.origins else ()
+        return type(self)(
+            self.path, (*own, *other.header), rows, [self.lines[at] for at in places], tuple(notes), origins
+        )
 
     @classmethod
     def stacked(cls, tables: Sequence[Self]) -> Self:

@@ -46,20 +46,15 @@ def read_text(path: Path) -> tuple[str, list[str]]:
     return text, [note] if encoding == _WINDOWS and not text.isascii() else []
 
 
-def first_line(path: Path) -> str:
+def start_of(path: Path) -> str:
     """Enough to recognise a table by, without reading it. Empty for one that cannot be opened."""
     try:
-        return (
-            _unpacked(path, megabytes=1)[:2000]
-            .replace(b"\0", b"")
-            .decode(errors="replace")
-            .partition("\n")[0]
-        )
+        return _unpacked(path, megabytes=1)[:2000].replace(b"\0", b"").decode(errors="replace")
     except InputError, OSError:
         return ""
 
 
-def separated_lines(path: Path, text: str, keys: Set[str]) -> list[Line]:
+def separated_lines(path: Path, text: str, keys: Set[str]) -> Iterator[Line]:
     def parse(text: str, separator: str) -> Iterator[Line]:
         reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
         number = 1
@@ -77,12 +72,11 @@ def separated_lines(path: Path, text: str, keys: Set[str]) -> list[Line]:
     # Lines that end in an extension are a list of files, whose names may hold spaces.
     if fits[separator][1] <= 1 and not (rows and has_image_extension(rows[-1][0].strip())):
         separator = " "
-    lines = list(parse(text, separator))
-    if text.count('"') % 2:
-        for number, cells in lines:
-            if any("\n" in cell for cell in cells):
-                raise InputError(f"{path}, row {number}: a quote is left open, and swallows the next rows.")
-    return lines
+    has_odd_quotes = text.count('"') % 2
+    for number, cells in parse(text, separator):
+        if has_odd_quotes and any("\n" in cell for cell in cells):
+            raise InputError(f"{path}, row {number}: a quote is left open, and swallows the next rows.")
+        yield number, cells
 
 
 def _only_table_in_zip(path: Path, _mode: str) -> Any:
