@@ -12,10 +12,10 @@ import torch
 from measuring import Options, Table, phantoms, say
 
 import zoo
-from zoo.api.info import lone_row
 from zoo.data.cache import prepare
 from zoo.data.reading import read_data
 from zoo.harness.model import Model, ModelInfo
+from zoo.harness.plan import resolve_one
 from zoo.registry.discovery import Registry, discover
 from zoo.training.devices import describe_hardware
 
@@ -50,7 +50,7 @@ def time_steps(model: Model, examples: zoo.Examples, wanted: int, folder: Path, 
 
 
 def settings_of(name: str, registry: Registry, options: Options) -> dict[str, Any]:
-    settings = dict(lone_row(name, registry, recipe="paper").settings)
+    settings = dict(resolve_one(name, registry, recipe="paper").settings)
     changes = {
         "batch_size": BATCH_SIZE,
         "weights": "none",

@@ -131,3 +131,21 @@ def test_stored_outputs_do_not_stand_in_for_changed_images(tmp_path, weights_fil
 
     method, _ = fitted(Dark, tmp_path, weights_file=weights_file, **{**FAST, "probe": False})
     assert np.ptp(method.predict(spots(4).inputs).scores, axis=0).max() < 1e-6
+
+
+def test_an_original_follows_its_sample_and_a_slice_has_only_its_square():
+    inputs = inputs_of(pixels := spots(4).inputs.images(), lengths=[1, 2, 1])
+    assert np.array_equal(inputs.original(2), pixels[3])
+    decodable = inputs.with_originals(lambda row: np.full((5, 7), row)).take(np.array([2, 1]))
+    slices = decodable.slices(np.array([1, 0]), np.array([0, 0]))
+    assert np.array_equal(slices.original(0), pixels[1]) and np.array_equal(
+        slices.original(1), np.full((5, 7), 2)
+    )
+
+
+def test_a_scans_slice_gets_that_slices_mask():
+    scans, masks = (inputs_of(spots(4, seed=seed).inputs.images(), lengths=[2, 2]) for seed in (0, 1))
+    slices = scans.with_extra("lungs", masks, np.array([-1, 1])).slices(
+        np.array([0, 1, 1]), np.array([1, 0, 1])
+    )
+    assert np.array_equal(slices.extra["lungs"].images(), [np.zeros((32, 32)), *masks.scan(1)])

@@ -136,7 +136,6 @@ def test_auto_takes_only_cards_that_work_and_says_why(cards, monkeypatch):
     unsupported = "cuda:0 cannot be used: CUDA error: no kernel image is available."
     full = "cuda:1 cannot be used: only 1 MiB of its memory is free."
     assert devices.find_devices("auto") == devices.find_devices("cuda") == (["cuda:2"], [unsupported, full])
-    assert [devices.still_works(each) for each in ("cuda:0", "cuda:1", "cuda:2", "cpu")] == [0, 0, 1, 1]
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     assert devices.find_devices("auto") == (["cpu"], [unsupported])
     with pytest.raises(zoo.InputError, match="no kernel image"):

@@ -1,6 +1,6 @@
 """What a method is given, and what it gives back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -39,6 +39,8 @@ class Inputs:
     """The columns that the method's spec asks for, as text; empty where unknown."""
     extra: Mapping[str, Inputs] = field(default_factory=dict)
     """The further images that the spec asks for, such as a lateral view; black where a sample has none."""
+    _decode: Callable[[int], np.ndarray] | None = None
+    _decode_rows: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -57,9 +59,22 @@ class Inputs:
         """One sample's slices, (slices, size, size), read-only."""
         return self._store[self._starts[index] : self._starts[index] + self.lengths[index]]
 
+    def original(self, index: int) -> np.ndarray:
+        """One sample's upright grey uint8 image at full size, where that is at hand; else its square."""
+        if self._decode is None or self._decode_rows is None or self._decode_rows[index] < 0:
+            return self.images(np.array([index]))[0]
+        return self._decode(int(self._decode_rows[index]))
+
+    def with_originals(self, decode: Callable[[int], np.ndarray]) -> Self:
+        """`decode(i)` gives the original of what is now sample `i`. It is not asked about a scan."""
+        return replace(
+            self, _decode=decode, _decode_rows=np.where(self.lengths == 1, np.arange(len(self)), -1)
+        )
+
     def take(self, indices: np.ndarray) -> Self:
         return replace(
             self,
+            _decode_rows=None if self._decode_rows is None else self._decode_rows[indices],
             _starts=self._starts[indices],
             lengths=self.lengths[indices],
             keys=self.keys[indices],
@@ -74,13 +89,18 @@ class Inputs:
         return replace(self, extra={**self.extra, name: Inputs(found._store, found._starts, lengths, keys)})
 
     def slices(self, indices: np.ndarray, positions: np.ndarray) -> Self:
-        """Slice `positions[i]` of sample `indices[i]`, each as an image of its own."""
+        """Slice `positions[i]` of sample `indices[i]`, each as an image of its own.
+
+        A further image that has slices too, as a scan's lung masks have, gives the same one.
+        """
         owners = self.take(indices)
+        positions = np.where(owners.lengths > 1, positions, 0)
         return replace(
             owners,
             _starts=owners._starts + positions,
-            lengths=np.ones_like(owners.lengths),
+            lengths=owners.lengths.clip(max=1),
             keys=owners.keys + positions.astype(np.uint64),
+            extra={name: images.slices(indices, positions) for name, images in self.extra.items()},
         )
 
 

@@ -98,6 +98,11 @@ class Method(ABC):
         """The hub id or URL that `weights="default"` means, for a method with a `weights` setting."""
         return settings.get("pretrained") or None
 
+    @classmethod
+    def extra_images(cls, settings: Mapping[str, Any]) -> tuple[str, ...]:
+        """The further images that these settings need in `Inputs.extra`, beside the spec's `images`."""
+        return ()
+
     @classmethod  # noqa: B027
     def check(cls, settings: Mapping[str, Any]) -> None:
         """Raise `InputError` for settings that cannot work. It is called before anything trains."""

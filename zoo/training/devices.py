@@ -1,6 +1,5 @@
 """Which devices work, and in which precision."""
 
-import gc
 import platform
 import shutil
 import warnings
@@ -41,16 +40,6 @@ def find_devices(choice: str) -> tuple[list[str], list[str]]:
         notes.insert(0, f"There is no device '{choice}' here.")
     others = ["auto", *(gpu for gpu in gpus if gpu not in wanted), "cpu"]
     raise InputError(" ".join([*notes, f"Choose from: {', '.join(others)}."]))
-
-
-def usable_devices(choice: str) -> list[str]:
-    return find_devices(choice)[0]
-
-
-def still_works(device: str) -> bool:
-    """Ask in the process whose trial failed. False for a card that is full, or that an error has broken."""
-    gc.collect()  # The failed trial's tensors may hang in a cycle with its traceback.
-    return not _fault(device)
 
 
 def _fault(device: str) -> str:
