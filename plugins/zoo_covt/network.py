@@ -23,8 +23,8 @@ class COVT(zoo.BackboneMethod):
     def build(self, weights: Path | None) -> nn.Module:
         deit = self.backbone(len(self.task.classes), weights, dynamic_img_size=False)
         if not isinstance(deit, VisionTransformer):
-            raise zoo.InputError(
-                f"the backbone must be one of timm's ViTs, and {self.settings['backbone']} is not."
+            raise zoo.ContractError(
+                f"the backbone must be one of timm's ViTs, and {self.settings['backbone']} is not"
             )
         self._pretrained_embedding = deit.patch_embed if weights and self.settings["stem"] else None
         if self.settings["stem"]:

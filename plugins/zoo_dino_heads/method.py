@@ -43,7 +43,9 @@ class DinoHeads(zoo.BackboneMethod):
     def build(self, weights: Path | None) -> nn.Module:
         vit = self.backbone(0, weights, img_size=self._side, patch_size=PATCH)
         if not hasattr(vit, "num_prefix_tokens") or len(zoo.network_stages(vit)) < 3:
-            raise zoo.InputError(f"the backbone must be a plain ViT, and {self.settings['backbone']} is not.")
+            raise zoo.ContractError(
+                f"the backbone must be a plain ViT, and {self.settings['backbone']} is not"
+            )
         return DinoHeadsNetwork(vit, len(self.task.classes), self.settings["layers"], self._localises)
 
     def normalise(self, images: Tensor) -> Tensor:

@@ -29,7 +29,9 @@ class MVC(zoo.BackboneMethod):
     def build(self, weights: Path | None) -> nn.Module:
         vit = self.backbone(0, weights)
         if not hasattr(vit, "num_prefix_tokens"):
-            raise zoo.InputError(f"the backbone must be a plain ViT, and {self.settings['backbone']} is not.")
+            raise zoo.ContractError(
+                f"the backbone must be a plain ViT, and {self.settings['backbone']} is not"
+            )
         return MVCNetwork(
             vit,
             len(self.task.classes),

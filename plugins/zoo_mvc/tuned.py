@@ -62,5 +62,5 @@ class ImageOnlyMVC(TunedMVC):
     def fit(self, train: zoo.Examples, val: zoo.Examples, context: zoo.Context) -> None:
         # Not in `check`: as mvc's fallback it is checked with mvc's settings, also when it will not run.
         if self.settings["tasks"] != "image":
-            raise zoo.InputError("mvc-image has no patch task. Use mvc or mvc-patch.")
+            raise zoo.ContractError("it has no patch task; use mvc or mvc-patch")
         super().fit(train, val, context)

@@ -32,5 +32,5 @@ def test_patch_heads_train_on_a_frozen_transformer_and_open_without_it(tmp_path,
 @pytest.mark.parametrize(("kind", "name"), [(DinoHeads, "resnet"), (TunedMVC, "swin"), (COVT, "dinov2")])
 def test_a_backbone_that_does_not_suit_is_refused(tmp_path, kind, name):
     repository(tmp_path, name)
-    with pytest.raises(zoo.InputError, match="the backbone must be"):
+    with pytest.raises(zoo.ContractError, match="the backbone must be"):
         make(kind, backbone=f"hf:{tmp_path}").build(None)
