@@ -1,6 +1,5 @@
 """Small folders, tables and DICOM files to read."""
 
-import inspect
 import io
 import os
 import re
@@ -122,8 +121,6 @@ def advice(path, **options):
 
     results = []
     for line in re.findall(r"^ +zoo (.*)", str(refusal.value), re.MULTILINE):
-        if "--label-from" in line and "label_from" not in inspect.signature(zoo.cli.audit.audit).parameters:
-            pytest.skip("the command line has no --label-from")
         words = shlex.split(line.replace("\\", "\\\\") if os.name == "nt" else line)
         with mock.patch("zoo.data.reading.sources.find_samples", stop), pytest.raises(_Parsed) as parsed:
             app(words, standalone_mode=False)

@@ -3,6 +3,7 @@
 from zoo.data.reading.discovery import shared_origin
 from zoo.data.reading.files.locate import FileIndex
 from zoo.data.reading.folders.classes import read_class_folders
+from zoo.data.reading.laterals import lateral_views, pair_laterals
 from zoo.data.reading.manifests.described import find_table, read_rows
 from zoo.data.reading.manifests.labels import read_findings
 from zoo.data.reading.scans import stack_slices
@@ -17,7 +18,9 @@ __all__ = [
     "Table",
     "check_usable",
     "find_table",
+    "lateral_views",
     "limit",
+    "pair_laterals",
     "read_class_folders",
     "read_data",
     "read_findings",

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from zoo.contract.errors import InputError, counted, listing
-from zoo.contract.samples import Dataset
+from zoo.contract.samples import Dataset, Sample
 from zoo.data.reading.dicom_export import Headers
 from zoo.data.reading.files.walk import folder_of, name_of
 from zoo.data.reading.folders.paths import searching
@@ -25,6 +25,7 @@ _WELL_KNOWN = re.compile(
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
+_STUDY = re.compile(r"(?<=[/_-])(study\d+|s\d{8}|ses-[a-z\d]+)(?![a-z\d])", re.IGNORECASE)
 _KERMANY_NORMAL = re.compile(r"((?:NORMAL2-)?IM-\d{4})-\d{4}")
 """Viewers export every patient's files under such names, so they count only beside Kermany's other names."""
 _FEWEST_FOLDERS_IN_A_CLASS = 5
@@ -64,7 +65,12 @@ def with_well_known_patients(dataset: Dataset) -> Dataset:
     if len(set(patients.values())) < 2:
         return dataset
     note = f"The patient is read from {counted(len(patients), 'path')}; --patient-from overrides this."
-    return noting(_assigning(dataset, patients), note)
+    return noting(changing(_assigning(dataset, patients), _with_study), note)
+
+
+def _with_study(sample: Sample) -> Sample:
+    study = _STUDY.search(sample.id)
+    return replace(sample, columns={"study": study[0], **sample.columns}) if study else sample
 
 
 def _assigning(dataset: Dataset, patients: Mapping[str, str]) -> Dataset:

@@ -11,6 +11,7 @@ from zoo.data.reading.files.archives import refuse_packed
 from zoo.data.reading.files.kinds import is_archive, is_document, table_format
 from zoo.data.reading.files.unpacking import unpacked_archive
 from zoo.data.reading.files.walk import NOT_AN_IMAGE, as_text, folder_of, list_files
+from zoo.data.reading.folders.paths import with_views_from_paths
 from zoo.data.reading.manifests.manifest import find_manifest
 from zoo.data.reading.patients import with_well_known_patients
 from zoo.data.reading.raw_dataset import RawDataset
@@ -20,7 +21,7 @@ from zoo.data.reading.scans import Unit, form_scans
 def read_unlabelled(paths: Sequence[Path], unit: Unit = None, *, skip_unreadable: bool = False) -> Dataset:
     """Ids start with the path as it was given, so that a user knows them again.
 
-    A manifest's samples keep its paths as their ids, its patients and its columns.
+    A manifest's samples keep its paths as their ids, its patients and its columns. Lateral views are kept.
     """
     samples: dict[str, Sample] = {}
     named: set[str] = set()
@@ -75,6 +76,7 @@ def read_unlabelled(paths: Sequence[Path], unit: Unit = None, *, skip_unreadable
     dataset = with_well_known_patients(
         form_scans(RawDataset(dataset, named, within, has_a_row_each), unit, headers)
     )
+    dataset = with_views_from_paths(dataset)
     if not dataset.samples:
         raise InputError(f"There is no image or scan in {', '.join(map(str, paths))}.")
     return replace(dataset, samples=tuple(sorted(dataset.samples, key=lambda sample: sample.id)))
