@@ -23,7 +23,7 @@ from zoo.training.backbones import backbone_weights, build_backbone
 from zoo.training.state_dicts import read_state
 from zoo.training.weights import WeightsUnavailableError, fetch_weights
 
-STATE = {"weight": torch.arange(600.0)}
+STATE = {"weight": torch.arange(600.0).view(2, -1)}
 SAFETENSORS = save(STATE)
 
 
@@ -210,6 +210,20 @@ def test_two_networks_in_a_checkpoint_are_not_guessed_between(tmp_path):
     )
     with pytest.raises(ContractError, match="student, teacher"):
         build_backbone("test_resnet", 2, 32, tmp_path / "w.pt")
+
+
+def test_a_network_is_found_under_any_name_if_it_is_the_only_one(tmp_path):
+    optimiser = torch.optim.Adam([torch.zeros(2, 2)]).state_dict()
+    content = {
+        "loss": torch.ones(()),
+        "optimizer": optimiser,
+        "model_state_dict": {"module.weight": STATE["weight"]},
+    }
+    torch.save(content, tmp_path / "one.pt")
+    assert is_the_state(tmp_path / "one.pt")
+    torch.save(content | {"critic": STATE}, tmp_path / "two.pt")
+    with pytest.raises(ContractError, match="model_state_dict, critic"):
+        read_state(tmp_path / "two.pt")
 
 
 def test_a_checkpoints_code_is_not_run(tmp_path):

@@ -58,17 +58,19 @@ class FrozenOutputs:
         self._rows: dict[int, _Row] = {}
 
     def __call__(self, inputs: Inputs) -> Tensor:
-        outputs = []
-        for key in inputs.keys.tolist():
-            if (row := self._rows.get(key)) is None:
-                return self._computed(inputs)
-            try:
-                outputs.append(row.read(key))
-            except _DAMAGE:
-                self._rows = {key: other for key, other in self._rows.items() if other.part != row.part}
-                shutil.rmtree(row.part, ignore_errors=True)  # The next trial stores it again.
-                return self._computed(inputs)
-        return _from_storage(to_device(np.stack(outputs), self._device))
+        found = [self._read(key) for key in inputs.keys.tolist()]
+        is_stored = np.array([output is not None for output in found])
+        if not is_stored.any():
+            return self._computed(inputs)
+        stored = _from_storage(
+            to_device(np.stack([each for each in found if each is not None]), self._device)
+        )
+        if is_stored.all():
+            return stored
+        # Swapped images are new in each step and never stored, so they need no padding.
+        new = self._compute(load_images(inputs.take(np.flatnonzero(~is_stored)), self._device))
+        places = np.argsort(np.argsort(~is_stored, kind="stable"))
+        return torch.cat([stored, new])[to_device(places, self._device)]
 
     def store(self, inputs: Inputs, identity: str, progress: Progress) -> float:
         """Store what is missing, under a hash of `compute`. Returns the seconds that the rest had cost."""
@@ -88,6 +90,16 @@ class FrozenOutputs:
                 build_once(part, lambda draft: self._write(draft, missing, head, start, progress))
                 self._list_rows(part, wanted)
         return reused
+
+    def _read(self, key: int) -> np.ndarray | None:
+        if (row := self._rows.get(key)) is None:
+            return None
+        try:
+            return row.read(key)
+        except _DAMAGE:
+            self._rows = {key: other for key, other in self._rows.items() if other.part != row.part}
+            shutil.rmtree(row.part, ignore_errors=True)  # The next trial stores it again.
+            return None
 
     def _computed(self, inputs: Inputs) -> Tensor:
         outputs = []

@@ -13,7 +13,6 @@ from torch import Tensor
 from zoo.contract.errors import ContractError
 from zoo.contract.examples import Examples, Inputs, Prediction
 from zoo.contract.method import Context, Cost
-from zoo.training.batch import Batch
 from zoo.training.checkpoint import copy_state
 from zoo.training.columns import Column, load_columns, save_columns, warn_of_other_categories
 from zoo.training.cost import count_cost
@@ -21,6 +20,7 @@ from zoo.training.devices import training_dtype
 from zoo.training.freezing import freeze, parameter_hashes
 from zoo.training.kernels import is_zen, unfuse_attention
 from zoo.training.loop import run_loop
+from zoo.training.lungs import LUNGS, usable_chests
 from zoo.training.prediction import Predictor
 from zoo.training.settings import check_settings
 from zoo.training.steps import NetworkSteps
@@ -40,9 +40,14 @@ class NetworkMethod(NetworkSteps):
     def check(cls, settings: Mapping[str, Any]) -> None:
         check_settings(settings, cls.choices)
 
+    @classmethod
+    def extra_images(cls, settings: Mapping[str, Any]) -> tuple[str, ...]:
+        return (LUNGS,) if settings.get("sees", "whole") != "whole" or settings.get("swap") else ()
+
     def fit(self, train: Examples, val: Examples, context: Context) -> None:
         torch.manual_seed(context.seed)
         self._columns = [Column.fit(name, cells) for name, cells in train.inputs.metadata.items()]
+        self._chests = usable_chests(train.inputs) if self.settings["swap"] and len(train) else None
         self._adopt(self.build(context.weights))
         self._probes = context.weights is not None and self.settings["probe"]
         self._progress, self._predictor = context.progress, None
@@ -52,10 +57,11 @@ class NetworkMethod(NetworkSteps):
         if is_zen(self.device):
             unfuse_attention(self.network)
         for part in [val] if self._augments and not self._probes else [train, val]:
-            context.reused_seconds.append(self.split.store(part.inputs, context.progress))
+            context.reused_seconds.append(self.store_stages(part.inputs, context.progress))
 
         before = parameter_hashes(self.network)
         run_loop(self, train, val, context)
+        self._chests = None
         changed = {each for each, now in parameter_hashes(self.network).items() if now != before.get(each)}
         if not changed.isdisjoint(fixed):
             raise ContractError("freeze cannot be honoured: the method sets a frozen stage. Set freeze=false")
@@ -88,9 +94,9 @@ class NetworkMethod(NetworkSteps):
         if not hasattr(self, "network"):
             self._adopt(self.build(None))
         batch = replace(
-            Batch.unlabelled(self._blank(), len(self.task.classes)),
+            self.batch_of(self._blank()),
             columns=torch.zeros(1, self.column_count, device=self.device),
-            extra=defaultdict(self._blank),
+            extra=defaultdict(lambda: self._blank() + 1),
             present=defaultdict(lambda: torch.ones(1, dtype=torch.bool, device=self.device)),
         )
         split = self.split

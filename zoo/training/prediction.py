@@ -27,7 +27,7 @@ class Predictor:
         if with_grad_cam and not self._has_searched:
             self._layer, self._has_searched = self._find_layer(inputs.take(np.arange(1))), True
         layer = self._layer if with_grad_cam else None
-        method.split.store(inputs, progress)
+        method.store_stages(inputs, progress)
         scores, heatmaps = [], []
         for chunk in chunks(len(inputs), EVALUATION_BATCH):
             progress("predicting", int(chunk[0]), len(inputs))

@@ -20,6 +20,8 @@ LOOP_DEFAULTS: Mapping[str, Setting] = {
     "clip": 0.0,
     "augment": "affine",
     "mixup": 0.0,
+    "sees": "whole",
+    "swap": 0.0,
     "freeze": False,
     "tuned_stages": 1,
     "probe": False,
@@ -30,6 +32,7 @@ LOOP_DEFAULTS: Mapping[str, Setting] = {
 CHOICES = {
     "optimiser": ("adamw", "adam", "sgd"),
     "schedule": ("cosine", "constant"),
+    "sees": ("whole", "lungs", "outside"),
     "checkpoint": ("best", "last"),
     "precision": ("auto", "float32"),
 }
@@ -45,3 +48,9 @@ def check_settings(settings: Mapping[str, Any], choices: Mapping[str, tuple[str,
     for key in ("batch_size", "lr"):
         if settings[key] == 0:
             raise InputError(f"{key} must be above 0.")
+    if settings["swap"] > 1:
+        raise InputError(f"swap is a share of the images, from 0 to 1, and is {settings['swap']}.")
+    if settings["swap"] and settings["sees"] == "outside":
+        raise InputError(
+            "swap cannot go with sees=outside: it would see only a chest that is not the label's."
+        )

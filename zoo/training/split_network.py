@@ -13,6 +13,7 @@ from zoo.storage.names import digest
 from zoo.training.batch import load_images, to_device
 from zoo.training.devices import precision
 from zoo.training.frozen import FrozenOutputs, to_storage
+from zoo.training.lungs import LUNGS
 from zoo.training.stages import Stage, network_stages, run_stages
 
 
@@ -51,15 +52,18 @@ class SplitNetwork:
         return self.exit(run_stages(self._trained, value))
 
     def store(self, inputs: Inputs, progress: Progress) -> float:
-        """Keep the frozen outputs of these images and their further ones. Returns the seconds reuse saved."""
+        """Keep the frozen outputs of these images and other views. Returns the seconds that reuse saved."""
         if not self.frozen or (inputs.lengths > 1).any():
             return 0
         # The cache key is the frozen stages' output for a fixed random image, so methods can share them.
         noise = torch.rand(1, 1, inputs.size, inputs.size, generator=torch.Generator().manual_seed(0))
+        # With a black margin, so that a `normalise` that crops to what is visible gets a key of its own.
+        noise[..., : inputs.size // 4, :] = noise[..., : inputs.size // 8] = 0
         key = digest(
             PIXELS_VERSION, inputs.size, to_storage(self._run_frozen(to_device(noise, self._device)))
         )
-        return sum(self._stored.store(each, key, progress) for each in (inputs, *inputs.extra.values()))
+        views = [inputs, *(images for name, images in inputs.extra.items() if name != LUNGS)]
+        return sum(self._stored.store(each, key, progress) for each in views)
 
     @torch.no_grad()
     def _run_frozen(self, images: Tensor) -> Tensor:

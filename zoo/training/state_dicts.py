@@ -25,10 +25,24 @@ def read_state(weights: Path) -> dict[str, Tensor]:
                 f"{file.name} is damaged, or holds objects that only running its code could rebuild. "
                 "Download it again, or save the tensors alone: torch.save(network.state_dict(), FILE)"
             ) from error
-    state = {key: value for key, value in state.items() if isinstance(value, Tensor)}
-    if not state:
-        raise ContractError(f"{weights.name} has no tensors at its top, or under 'state_dict' or 'model'")
-    return state
+    # A checkpoint may keep its network under any name, such as 'model_state_dict', beside its last loss.
+    found = {name: tensors for name, part in {"": state, **state}.items() if (tensors := _network_in(part))}
+    if not found:
+        raise ContractError(f"{weights.name} holds no network's tensors")
+    if "" not in found and len(found) > 1:
+        raise _several_networks(list(found))
+    return timm.models.clean_state_dict(next(iter(found.values())))
+
+
+def _network_in(part: object) -> dict[str, Tensor]:
+    items = part.items() if isinstance(part, dict) else []
+    tensors = {key: value for key, value in items if isinstance(value, Tensor)}
+    return tensors if any(each.ndim > 1 for each in tensors.values()) else {}
+
+
+def _several_networks(names: list[str]) -> ContractError:
+    listed = ", ".join(name.rstrip(".") for name in names[:4])
+    return ContractError(f"the weights hold several networks ({listed}). Save the one that you mean alone")
 
 
 def without_prefix(state: dict[str, Tensor], first_key: str) -> dict[str, Tensor]:
@@ -39,6 +53,5 @@ def without_prefix(state: dict[str, Tensor], first_key: str) -> dict[str, Tensor
     depth = min(prefix.count(".") for prefix in prefixes)
     prefix, *rivals = (prefix for prefix in prefixes if prefix.count(".") == depth)
     if rivals:
-        names = ", ".join(each.rstrip(".") for each in [prefix, *rivals][:4])
-        raise ContractError(f"the weights hold several networks ({names}). Save the one that you mean alone")
+        raise _several_networks([prefix, *rivals])
     return {key.removeprefix(prefix): value for key, value in state.items() if key.startswith(prefix)}

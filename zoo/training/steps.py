@@ -20,6 +20,7 @@ from zoo.training.batch import Batch, chunks, to_device
 from zoo.training.columns import Column, encode_columns
 from zoo.training.devices import precision
 from zoo.training.losses import classification_loss, probabilities, probability_of_any
+from zoo.training.lungs import LUNGS, hidden, seen, with_other_chests
 from zoo.training.probe import fit_probe
 from zoo.training.settings import CHOICES, LOOP_DEFAULTS
 from zoo.training.split_network import SplitNetwork
@@ -45,6 +46,7 @@ class NetworkSteps(Method):
     def __init__(self, settings: Mapping[str, Any], task: Task, device: str = "cpu") -> None:
         super().__init__(settings, task, device)
         self._columns: list[Column] = []
+        self._chests: Inputs | None = None
         self._frozen_norms: list[nn.Module] = []
         self._probes = False
         self._progress: Progress = silent
@@ -66,7 +68,11 @@ class NetworkSteps(Method):
     def augment(self, batch: Batch) -> Batch:
         """Not called when `augment` is "none" and `mixup` is 0."""
         batch = AUGMENTATIONS[self.settings["augment"]](batch)
-        return mixup(batch, self.settings["mixup"]) if self.settings["mixup"] else batch
+        batch = mixup(batch, self.settings["mixup"]) if self.settings["mixup"] else batch
+        if (sees := self.settings["sees"]) == "whole":
+            return batch
+        # A change of contrast has turned the hidden part grey.
+        return replace(batch, images=hidden(batch.images, batch.extra[LUNGS], sees))
 
     def forward(self, batch: Batch) -> Any:
         """The network's output. In prediction, the batch's labels are unknown and it has no regions."""
@@ -114,8 +120,17 @@ class NetworkSteps(Method):
         if not self._probes or (head := self.head()) is None or not len(val):
             return False
         train = train.take(np.arange(min(len(train), MOST_PROBE_SAMPLES)))
-        parts = [(self.head_inputs(part.inputs), torch.tensor(part.labels).float()) for part in (train, val)]
-        fit_probe(head, parts[0], parts[1], self.task.multilabel)
+        features = []
+        for chunk in chunks(len(train), EVALUATION_BATCH):
+            self._progress("features", int(chunk[0]), len(train))
+            features.append(self._head_inputs(head, self.swapped(train.take(chunk)).inputs))
+        labels, val_labels = (torch.tensor(part.labels).float() for part in (train, val))
+        fit_probe(
+            head,
+            (torch.cat(features), labels),
+            (self.head_inputs(val.inputs), val_labels),
+            self.task.multilabel,
+        )
         return True
 
     def training_mode(self) -> None:
@@ -128,7 +143,7 @@ class NetworkSteps(Method):
                     layer.eval()
 
     def training_loss(self, examples: Examples) -> Tensor:
-        batch = self.batch(examples)
+        batch = self.batch(self.swapped(examples))
         batch = self.augment(batch) if self._augments else batch
         return self.loss(self.output(batch), batch)
 
@@ -149,9 +164,15 @@ class NetworkSteps(Method):
         """The width of `batch.columns`, for `build`."""
         return sum(column.width for column in self._columns)
 
+    def swapped(self, examples: Examples) -> Examples:
+        """With the `swap` share of them in other training images' chests. Only while fitting."""
+        if self._chests is None:
+            return examples
+        return with_other_chests(examples, self._chests, self.settings["swap"])
+
     def batch(self, source: Examples | Inputs) -> Batch:
-        """On the device, and not augmented."""
-        inputs = source.inputs if isinstance(source, Examples) else source
+        """On the device, masked as `sees` says, and not augmented."""
+        inputs = seen(source.inputs if isinstance(source, Examples) else source, self.settings["sees"])
         images = self.split.load(inputs)
         if isinstance(source, Examples):
             batch = Batch.load(source, self.device, self.uses_regions, images)
@@ -163,6 +184,16 @@ class NetworkSteps(Method):
             extra={name: self.split.load(each) for name, each in inputs.extra.items()},
             present={name: to_device(each.lengths > 0, self.device) for name, each in inputs.extra.items()},
         )
+
+    def batch_of(self, images: Tensor, lungs: Tensor | None = None) -> Batch:
+        """From tensors alone, as an exported graph gets them. `sees` needs `lungs`, as 0 or 1."""
+        batch = Batch.unlabelled(images, len(self.task.classes))
+        if lungs is None:
+            return batch
+        if (sees := self.settings["sees"]) != "whole":
+            images = hidden(images, lungs, sees)
+        present = lungs.flatten(1).amax(dim=1) > 0
+        return replace(batch, images=images, extra={LUNGS: lungs}, present={LUNGS: present})
 
     def output(self, batch: Batch) -> Any:
         """`forward`, in the precision of training or of prediction."""
@@ -188,20 +219,19 @@ class NetworkSteps(Method):
 
     lesion_chance = lesion_probability  # The name that earlier plugins call.
 
-    @torch.no_grad()
     def head_inputs(self, inputs: Inputs) -> Tensor:
         """What the head is given for each image, unaugmented: (samples, features) on the CPU."""
-        head, features = self.head(), []
-        if head is None:
+        if (head := self.head()) is None:
             raise ContractError("the network does not end in a linear layer")
-        self.network.eval()
-        with head.register_forward_pre_hook(
-            lambda _, given: features.append(given[0].flatten(1).float().cpu())
-        ):
-            for chunk in chunks(len(inputs), EVALUATION_BATCH):
-                self._progress("features", int(chunk[0]), len(inputs))
-                self.output(self.batch(inputs.take(chunk)))
+        features = []
+        for chunk in chunks(len(inputs), EVALUATION_BATCH):
+            self._progress("features", int(chunk[0]), len(inputs))
+            features.append(self._head_inputs(head, inputs.take(chunk)))
         return torch.cat(features)
+
+    def store_stages(self, inputs: Inputs, progress: Progress) -> float:
+        """Keep the frozen outputs of what `batch` makes of these. Returns the seconds reuse saved."""
+        return self.split.store(seen(inputs, self.settings["sees"]), progress)
 
     def split_at(self, frozen: int, dtype: torch.dtype = torch.float32) -> None:
         """From now on, run the first `frozen` stages through their store, and compute in `dtype`."""
@@ -210,6 +240,14 @@ class NetworkSteps(Method):
     @property
     def _augments(self) -> bool:
         return self.settings["augment"] != "none" or self.settings["mixup"] > 0
+
+    @torch.no_grad()
+    def _head_inputs(self, head: nn.Module, one_batch: Inputs) -> Tensor:
+        features: list[Tensor] = []
+        self.network.eval()
+        with head.register_forward_pre_hook(lambda _, given: features.append(given[0].flatten(1))):
+            self.output(self.batch(one_batch))
+        return torch.cat(features).float().cpu()
 
     def _adopt(self, network: nn.Module) -> None:
         if not isinstance(network, nn.Module):
