@@ -38,7 +38,7 @@ class COVT(zoo.BackboneMethod):
         if self.settings["imitate"] and self._pretrained_embedding is not None:
             count = min(len(train), max(2, PIXELS_TO_IMITATE_ON // train.inputs.size**2))
             some = train.take(np.arange(count))
-            images = self.normalise(zoo.Batch.load(some, self.device, with_regions=False).images)
+            images = self.normalise(self.batch(some).images)
             network: Any = self.network
             imitate(network.patch_embed, images, self._pretrained_embedding.to(self.device)(images))
         return super().start(train, val)

@@ -51,6 +51,10 @@ class PRT(zoo.Method):
         return zoo.BackboneMethod.default_weights(settings)
 
     @classmethod
+    def extra_images(cls, settings: Mapping[str, Any]) -> tuple[str, ...]:
+        return zoo.BackboneMethod.extra_images(settings)
+
+    @classmethod
     def check(cls, settings: Mapping[str, Any]) -> None:
         zoo.BackboneMethod.check(settings)
         if settings["classifier"] not in ("fusion", "network", "dictionary"):

@@ -85,3 +85,21 @@ def grad_cam(
     heat = (maps * channel_weights).sum(dim=1).relu()
     peak = probability_of_any(predicted, multilabel)
     return heat / heat.amax(dim=(1, 2), keepdim=True).clamp(min=1e-30) * peak[:, None, None]
+
+
+class GradCam:
+    """Logits and maps of any classifier. It keeps the layer that it finds with the `example` image."""
+
+    def __init__(self, network: nn.Module, example: Tensor) -> None:
+        self._network = network
+        with torch.enable_grad():
+            self._layer = find_feature_layer(candidate_layers(network, network), lambda: network(example))
+
+    def __call__(self, images: Tensor, lesion: list[int], multilabel: bool) -> tuple[Tensor, Tensor | None]:
+        """The maps are `None` for a network without a feature map."""
+        if self._layer is None:
+            return self._network(images).detach(), None
+        seen: list[tuple[nn.Module, Tensor]] = []
+        with torch.enable_grad(), watching(self._layer, seen):
+            logits = self._network(images)
+            return logits.detach(), grad_cam(*seen[-1], logits, lesion, multilabel)
