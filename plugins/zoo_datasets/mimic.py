@@ -19,7 +19,7 @@ def read(root: Path, source: zoo.Source) -> zoo.Dataset:
             raise zoo.InputError(f"{source.labels or root} lacks mimic-cxr-2.0.0-{kind}.csv.gz. Download it.")
         whole = zoo.read_table(path, IDS)
         names = [*kept, *filter(whole.has, source.where)]
-        return whole.having({name: whole.column(name) for name in names}) if kept else whole
+        return whole.having({name: name for name in names}) if kept else whole
 
     images = table("metadata", "dicom_id", "ViewPosition").joining(table("split"), on="dicom_id")
     images = table("chexpert").joining(images, on="study_id")

@@ -24,7 +24,7 @@ from zoo.data.reading.scans import form_scans
 def _seldom_collecting() -> Iterator[None]:
     """Rows and samples all stay alive, yet searching them for garbage would take 40% of a large read."""
     usual = gc.get_threshold()
-    gc.set_threshold(500_000)
+    gc.set_threshold(5_000_000)
     try:
         yield
     finally:

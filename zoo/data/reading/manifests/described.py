@@ -1,8 +1,10 @@
 """What a layout needs in order to be a short description: find its tables, and say which column is what."""
 
 import fnmatch
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 
 from zoo.contract.samples import Dataset, Source
@@ -15,7 +17,7 @@ from zoo.data.reading.tables import Table, cells
 from zoo.data.reading.tables.text import start_of
 from zoo.data.reading.words import name_key
 
-_MOST_SPELLINGS = 12
+_CELLS_THAT_TELL, _MOST_SPELLINGS = 1000, 12
 
 
 def find_table(folder: Path, pattern: str, *, starting: Iterable[str] = ()) -> Path | None:
@@ -58,7 +60,7 @@ def read_rows(
         ]
     findings = source.label_columns or (() if source.columns.get("label") else findings)
     picked = {
-        ours: table.column(given) if isinstance(given, str) else given
+        ours: given
         for ours, given in (columns | {name: name for name in findings}).items()
         if given != "" and not (ours == "label" and findings)
     }
@@ -69,7 +71,8 @@ def read_rows(
 
 def _marks_a_finding(table: Table, column: str) -> bool:
     """One mistyped cell does not hide a finding: it is refused when the column is read."""
-    values = set(table.column(column)) - {""}
+    filled = filter(None, map(itemgetter(table.index(column)), table.rows))
+    values = set(itertools.islice(filled, _CELLS_THAT_TELL))
     return 0 < len(values) <= _MOST_SPELLINGS and 2 * sum(
         cells.are_ticks([value]) for value in values
     ) >= len(values)

@@ -1,7 +1,6 @@
 """From a file to a table: its format, its header, and the rows that are not data."""
 
 import re
-import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
@@ -128,9 +127,10 @@ def _is_totals(row: list[str]) -> bool:
 
 
 def _clean_row(row: list[str]) -> list[str]:
-    """Equal cells become one object, since most of a large table repeats."""
-    whole = "".join(row)
-    return list(map(sys.intern, map(str.strip if whole.isascii() and whole.isprintable() else _clean, row)))
+    """Most rows need nothing, and one look at all their cells tells."""
+    whole = ",".join(("", *row, ""))
+    is_clean = whole.isascii() and whole.isprintable() and " ," not in whole and ", " not in whole
+    return row if is_clean else list(map(_clean, row))
 
 
 def _clean(cell: str) -> str:

@@ -4,6 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import add, itemgetter
 from pathlib import Path
 from typing import Self
 
@@ -39,12 +40,14 @@ class Table:
         return found[0]
 
     def column(self, name: str) -> list[str]:
-        at = self.index(name)
-        return [row[at] for row in self.rows]
+        return list(map(itemgetter(self.index(name)), self.rows))
 
     def select(self, *names: str) -> Iterator[tuple[str, ...]]:
         """These columns' cells, row by row."""
-        return zip(*map(self.column, names), strict=True)
+        places = list(map(self.index, names))
+        if len(places) > 1:
+            return map(itemgetter(*places), self.rows)
+        return (tuple(row[at] for at in places) for row in self.rows)
 
     def lookup(self, key: str, value: str) -> dict[str, str]:
         return dict(zip(self.column(key), self.column(value), strict=True))
@@ -58,7 +61,7 @@ class Table:
                 parsed[cell] = parse(cell)
             except ValueError as error:
                 raise self.fault(column.index(cell), f"in column '{name}', {error}") from None
-        return [parsed[cell] for cell in column]
+        return list(map(parsed.__getitem__, column))
 
     def origin(self, row: int) -> Path:
         return self.origins[row] if self.origins else self.path
@@ -66,9 +69,13 @@ class Table:
     def fault(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.origin(row)}, row {self.lines[row]}: {problem}")
 
-    def having(self, columns: Mapping[str, Iterable[str]]) -> Self:
-        """The same rows with only these columns."""
-        return replace(self, header=tuple(columns), rows=list(zip(*columns.values(), strict=True)))
+    def having(self, columns: Mapping[str, str | Sequence[str]]) -> Self:
+        """The same rows with only these columns. Each is given by its present name, or by its cells."""
+        kept = {name: given for name, given in columns.items() if isinstance(given, str)}
+        new = {name: given for name, given in columns.items() if name not in kept}
+        rows = self.select(*kept.values())
+        rows = map(add, rows, zip(*new.values(), strict=True), strict=True) if new else rows
+        return replace(self, header=(*kept, *new), rows=list(rows))
 
     def adding(self, **columns: str | Iterable[str]) -> Self:
         """With these columns, in place of any of the same names. One text fills a whole column."""
@@ -95,7 +102,7 @@ class Table:
         for key, row in zip(other.parse(on, plain), other.rows, strict=True):
             partners[key].append(row)
         keys = self.parse(on, plain)
-        starts = list(self.select(*own)) if own else [()] * len(keys)
+        starts = self.select(*own)
         places = [at for at, key in enumerate(keys) for _ in partners.get(key, ())]
         rows = [
             (*start, *row) for start, key in zip(starts, keys, strict=True) for row in partners.get(key, ())
