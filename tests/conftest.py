@@ -6,6 +6,8 @@ from hypothesis import settings
 
 # Before any test module imports the hub's client, which reads this once.
 os.environ["HF_HUB_OFFLINE"] = "1"
+# onnxruntime would otherwise report to its makers.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -1,5 +1,6 @@
 from .api.bench import audit as audit
 from .api.bench import bench as bench
+from .api.bench import evaluate as evaluate
 from .api.leaderboard import leaderboard as leaderboard
 from .api.leaderboard import remove as remove
 from .api.leaderboard import submit as submit
@@ -44,6 +45,12 @@ from .models.predict import load_model as load_model
 from .registry.hooks import hookimpl as hookimpl
 from .training.augment import affine_matrices as affine_matrices
 from .training.backbone_method import BackboneMethod as BackboneMethod
+from .training.backbones import backbone_weights as backbone_weights
+from .training.backbones import build_backbone as build_backbone
 from .training.batch import Batch as Batch
+from .training.cost import count_cost as count_cost
+from .training.gradcam import GradCam as GradCam
 from .training.network_method import NetworkMethod as NetworkMethod
 from .training.stages import network_stages as network_stages
+from .training.weights import fetch_weights as fetch_weights
+from .training.weights import weights_digest as weights_digest

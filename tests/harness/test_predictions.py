@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from zoo.harness.prediction_checks import checked
 
 from zoo import Prediction, RegionSet, Task
 from zoo.contract.errors import ContractError
+from zoo.harness.prediction_checks import checked
 from zoo.harness.predictions import load_parts, save_parts
 from zoo.harness.records import GroundTruth, SplitPredictions
 

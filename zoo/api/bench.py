@@ -1,4 +1,4 @@
-"""`zoo.bench` and `zoo.audit`: run the pipeline, say what it does, and write the board."""
+"""`zoo.bench`, `zoo.evaluate` and `zoo.audit`: run the pipeline, say what it does, and write the board."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -9,6 +9,7 @@ from typing import Any
 from zoo.api.plan_summary import describe_data, describe_plan
 from zoo.api.progress import ProgressDisplay
 from zoo.api.publish import Publisher
+from zoo.contract.errors import InputError
 from zoo.contract.spec import MethodSpec
 from zoo.data.cache import AUDIT_SIZE
 from zoo.harness.events import DataRead, DataSplit, Notice, Planned, RowsFinished, TrialEnded
@@ -51,6 +52,21 @@ def bench(
     chosen, registry = open_suite(suite, {**options, "data": data, "methods": methods, "out": out})
     done = _follow(chosen, registry, quiet, dry_run=dry_run, command=command)
     return done.results if done else None
+
+
+def evaluate(
+    data: str | Path | None = None,
+    models: str | Path | Sequence[str | Path] | None = None,
+    out: str | Path | None = None,
+    **options: Any,
+) -> Results | None:
+    """Score models that are trained already. All the data is test data, unless it has a test part.
+
+    `options` are those of `bench`.
+    """
+    if not (models or options.get("suite")):
+        raise InputError("Name a model to evaluate with -m, such as RUN/models/resnet18.")
+    return bench(data, models, out, evaluate=True, **options)  # type: ignore[arg-type]
 
 
 def audit(
@@ -103,17 +119,17 @@ def _follow(
                     display.say(*(() if audit else run.findings), *abroad, f"Run folder: {folder.path}")
                 case Notice(text):
                     display.say(text)
-                case TrialEnded(trial, failure, seconds):
+                case TrialEnded(trial, failure, result):
                     display.clear()
                     display.clear(trial.title)
                     if failure:
                         display.say(f"{trial.title} failed: {failure.detail or failure.reason}")
                         display.say(f"  Log: {trial.log}")
                     elif not registry.find(trial.method).spec.control:
-                        did = (
-                            f"training took {duration(seconds)}" if seconds else "predicted the external data"
+                        took = (
+                            f"; training took {duration(result.seconds)}" if result and result.seconds else ""
                         )
-                        display.say(f"{trial.title}: done; {did}.")
+                        display.say(f"{trial.title}: done{took if result else '; it only had to predict'}.")
                 case RowsFinished(rows, more_follow):
                     failures |= {row.name: row.reason for row in rows if row.status == "failed"}
                     if more_follow and not all(row.control for row in rows):

@@ -28,7 +28,7 @@ class Publisher:
         with folder.lock, publishing(folder.path) as draft:
             results = draft_board(score_run(folder.load(), self._scores), draft, folder.path, plots=plots)
             for row in (each.record for each in results.scored):
-                if not (row.control or row.submitted):
+                if not (row.control or row.submitted or row.pretrained):
                     write_card(results, row.name, draft_model(folder, row, results.positive, draft))
             if self._suite:
                 write_text(draft / folder.suite_file.name, suite_text(folder, self._suite))

@@ -17,9 +17,9 @@ from zoo.authoring.check_data import (
     COUNT,
     as_multilabel,
     as_scans,
+    as_wanted,
     easy_phantoms,
     easy_scores,
-    made_up_columns,
 )
 from zoo.contract.errors import ContractError, InputError
 from zoo.contract.examples import Examples, Inputs, Prediction, Task
@@ -30,7 +30,7 @@ from zoo.harness.machine import find_machine, get_weights
 from zoo.harness.model import Model, ModelInfo
 from zoo.harness.plan import resolve_one
 from zoo.harness.suite import open_suite
-from zoo.registry.discovery import Registry
+from zoo.registry.discovery import ENSEMBLE, Registry
 from zoo.storage.files import build_once
 from zoo.storage.names import digest
 from zoo.training.devices import deterministic_kernels, use_device
@@ -64,6 +64,8 @@ def check(
     """Run every check, from scratch unless `set` names weights. `quick` leaves out whether it learns."""
     suite, registry = open_suite(None, {"methods": [method], "plugins": plugins})
     name = suite.methods[0].method
+    if (spec := registry.find(name).spec).received or spec is ENSEMBLE:
+        raise InputError(f"{name} is not trained by itself, so there is nothing to check. Give a method.")
     offline = {"weights": "none"} if "weights" in resolve_one(name, registry).settings else {}
     start = resolve_one(name, registry, {**offline, **(set or {})}).points[0]
     weights = get_weights(start.weights) if start.weights else None
@@ -109,7 +111,7 @@ class _Rig:
         if "heatmaps" in self.spec.outputs and prediction.heatmaps is None:
             raise ContractError("predict returned no heatmaps, though the spec's outputs name them")
         for kind, reshape in (("multilabel", as_multilabel), ("scans", as_scans)):
-            if kind in self.spec.handles and (kind != "scans" or not self.spec.needs):
+            if kind in self.spec.handles and (kind != "scans" or not (self.spec.needs or self.spec.images)):
                 try:
                     self._fit_briefly(reshape(self._phantoms))
                 except Exception as error:
@@ -204,13 +206,11 @@ class _Rig:
         model = Model(self.spec, ModelInfo(self.name, {**self.settings, **changes}, task), self.device)
         examples = replace(
             examples,
-            inputs=model.with_metadata(examples.inputs, made_up_columns(self.spec.metadata, len(examples))),
+            inputs=as_wanted(examples.inputs, model.wants),
         )
         context = _Context(0, Path(mkdtemp(dir=self.folder)), self.weights, progress=self.progress)
         model.fit(examples.take(train), examples.take(VAL), context)
         shutil.rmtree(context.checkpoints)
-        if task.multilabel:
-            model.choose_thresholds(examples.take(VAL))
         return model, examples.take(TEST)
 
 

@@ -1,6 +1,6 @@
 """Phantoms with a finding so large that whatever can learn at all learns it in a few steps."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ from PIL import Image
 from zoo.contract.examples import UNKNOWN, Examples, Inputs, Prediction
 from zoo.contract.regions import RegionSet, overlaps, resample
 from zoo.data.phantoms import write_phantoms
+from zoo.harness.samples import Wants
 from zoo.scoring import point_score
 from zoo.storage.names import digest
 
@@ -37,12 +38,18 @@ def easy_phantoms(folder: Path, size: int) -> Examples:
     return Examples(_inputs(images, 1), np.eye(len(CLASSES), dtype=np.int8)[kinds], regions)
 
 
-def made_up_columns(names: Sequence[str], count: int) -> dict[str, np.ndarray]:
-    """Sex as F or M, and any other column as a whole number, which also serves as a category."""
-    rng = np.random.default_rng(0)
-    return {
-        name: rng.choice(["F", "M"] if name.lower() == "sex" else ["30", "50", "70"], count) for name in names
-    }
+def as_wanted(inputs: Inputs, wants: Wants) -> Inputs:
+    """With made-up columns and further images. A number also serves as a category."""
+    rng, count = np.random.default_rng(0), len(inputs)
+    choices = {name: ["F", "M"] if name.lower() == "sex" else ["30", "50", "70"] for name in wants.columns}
+    inputs = replace(inputs, metadata={name: rng.choice(values, count) for name, values in choices.items()})
+    if "lateral" in wants.images:
+        inputs = inputs.with_extra("lateral", inputs, np.where(np.arange(count) % 4, np.arange(count), -1))
+    if "lungs" in wants.images:
+        # The phantoms' lungs lie within this frame, and so do the signs that are painted on them.
+        mask = np.pad(np.full((wants.size - 2 * (edge := wants.size // 8),) * 2, 255, np.uint8), edge)
+        inputs = inputs.with_extra("lungs", _inputs(mask[None], 1), np.zeros(count, int))
+    return inputs
 
 
 def as_scans(examples: Examples) -> Examples:

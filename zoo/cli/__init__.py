@@ -12,6 +12,7 @@ from zoo.cli import (
     bench,
     cache,
     check,
+    evaluate,
     export,
     fetch,
     info,
@@ -36,6 +37,7 @@ app.command("list")(listing.list_methods)
 for command in (
     info.info,
     bench.bench,
+    evaluate.evaluate,
     audit.audit,
     leaderboard.leaderboard,
     submit.submit,

@@ -15,7 +15,7 @@ def bench(
     data: o.Data = None,
     out: o.Out = None,
     suite: o.SuiteFile = None,
-    dry_run: Annotated[bool, option(None, "Stop after the plan.", "--dry-run")] = False,
+    dry_run: o.DryRun = False,
     methods: o.Methods = None,
     recipe: Annotated[
         str | None, option(METHODS, "Ours (default), or each paper's own.", metavar="fast|paper")

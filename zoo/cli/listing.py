@@ -34,3 +34,4 @@ def list_methods(as_json: o.Json = False, plugins: o.Plugins = None) -> None:
     from zoo.data.reading.labelling import OWN_LAYOUTS
 
     show(table, f"Layouts: {', '.join([*OWN_LAYOUTS, *(layout.name for layout in registry.layouts)])}")
+    show(*(f"Trained models, {loader.name}: {loader.summary}" for loader in registry.loaders))

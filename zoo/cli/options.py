@@ -27,6 +27,7 @@ Methods = Annotated[
     list[str] | None,
     option(METHODS, "A method, or `all`. Default: one of each family.", "--method", "-m", metavar="NAME"),
 ]
+DryRun = Annotated[bool, option(None, "Stop after the plan.", "--dry-run")]
 Json = Annotated[bool, option(None, "Print JSON.", "--json")]
 Device = Annotated[str | None, option(WHERE, "auto (default), cpu, cuda, cuda:N or mps.", metavar="D")]
 

@@ -18,6 +18,8 @@ class Received:
     fingerprint: str
     """Changes whenever its predictions could: with its weights, classes or preprocessing."""
     multilabel: bool = False
+    window: str | None = None
+    """The CT window that it was trained with, if that is known."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
-"""All the data that a suite names: first read, then decoded and split, then put into the run folder."""
+"""All the data that a suite names: first read, then decoded and split."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,15 +11,15 @@ from zoo.contract.examples import UNKNOWN
 from zoo.contract.progress import Progress
 from zoo.contract.samples import Dataset, Source
 from zoo.data.cache import CachedPixels, prepare
-from zoo.data.cohort import Cohort, assemble, assemble_external, usable_pool
+from zoo.data.cohort import Cohort, assemble, assemble_external
 from zoo.data.phantoms import write_phantoms
-from zoo.data.reading import check_usable, limit, read_data, read_unlabelled, shared_origin
-from zoo.data.reading.words import class_key
+from zoo.data.reading import check_usable, lateral_views, limit, read_data, read_unlabelled, shared_origin
 from zoo.data.splits import SplitOptions
-from zoo.harness.folder import RunFolder
-from zoo.harness.records import External, Run
+from zoo.harness.plan import sizes_of
+from zoo.harness.received import meeting_classes
+from zoo.harness.records import External, Row, Run
+from zoo.harness.samples import prepare_views
 from zoo.harness.suite import Suite
-from zoo.harness.trial import DataFiles
 from zoo.harness.truth import data_digest, truth_of
 from zoo.registry.discovery import Registry
 from zoo.storage.files import build_once, zoo_home
@@ -53,9 +53,16 @@ def read_run_data(suite: Suite, registry: Registry, progress: Progress, need_lab
         suite = suite.model_copy(update={"data": _phantoms(), "name": "phantoms"})
         warnings.append(SYNTHETIC)
     sources, externals = suite.data_sources(), read_externals(suite, registry, progress)
-    theirs = {name for external in externals for name in external.classes}
+    models = [
+        spec.received
+        for row in suite.methods
+        if row.method != "all"
+        if (spec := registry.find(row.method).spec).received
+    ]
+    theirs = {name for each in externals for name in each.classes}
+    theirs |= {name for each in models if each for name in each.classes}
     dataset = read_data(sources, registry.layouts, progress, need_labels=need_labels, other_classes=theirs)
-    if need_labels:
+    if need_labels and not suite.evaluate:
         check_usable(dataset)
     if suite.limit and suite.limit < (whole := len(dataset.samples)):
         dataset = limit(dataset, suite.limit, suite.split_seed)
@@ -87,6 +94,26 @@ def decode(dataset: Dataset, sizes: Iterable[int], suite: Suite, progress: Progr
     return prepare(dataset.samples, sizes, window=suite.window, skip_unreadable=skip, progress=progress)
 
 
+def decode_laterals(
+    sources: Sequence[Source],
+    cohort: Cohort,
+    rows: Sequence[Row],
+    suite: Suite,
+    registry: Registry,
+    progress: Progress,
+) -> tuple[CachedPixels, np.ndarray] | None:
+    """If a row wants them: the lateral views, and each sample's row among them, or -1."""
+    if not (wanting := [row for row in rows if "lateral" in row.images and row.status == "ok"]):
+        return None
+    views = lateral_views(sources, registry.layouts, cohort.dataset.samples)
+    if not any(views):
+        raise InputError(
+            f"{wanting[0].name} needs lateral views, and no sample of '{cohort.dataset.name}' has one. "
+            "Give the data `study` and `view` columns, or leave that method out."
+        )
+    return prepare_views(views, sizes_of(wanting), suite.window, suite.skips_unreadable(), progress)
+
+
 def split(dataset: Dataset, pixels: CachedPixels, suite: Suite, progress: Progress, must: bool) -> Cohort:
     cohort = assemble(dataset, pixels, split_options(suite), progress, must_split=must)
     if pixels.unreadable and must:
@@ -96,11 +123,7 @@ def split(dataset: Dataset, pixels: CachedPixels, suite: Suite, progress: Progre
 
 def matching_classes(ours: Sequence[str], theirs: Dataset, rename: Mapping[str, str]) -> dict[str, str]:
     """Their name to ours, for the classes that meet: in any spelling, or through `rename`."""
-    by_key = {class_key(name): name for name in ours}
-    renamed = {class_key(old): new for old, new in rename.items()}
-    wanted = {name: renamed.get(class_key(name), name) for name in theirs.classes}
-    found = {name: new if new in ours else by_key.get(class_key(new)) for name, new in wanted.items()}
-    if not (matches := {name: match for name, match in found.items() if match}):
+    if not (matches := meeting_classes(theirs.classes, ours, rename)):
         raise InputError(
             f"The external data '{theirs.name}' shares no class with the training data: it has "
             f"{', '.join(theirs.classes)}, and the models know {', '.join(ours)}. "
@@ -159,31 +182,6 @@ def describe_run(cohort: Cohort, suite: Suite, data: RunData, findings: tuple[st
         pixels=digest(pixels.source_keys),
         split_version=SPLIT_VERSION,
     )
-
-
-def save_folds(
-    folder: RunFolder, run: Run, cohort: Cohort, pool: tuple[Dataset, CachedPixels] | None
-) -> tuple[Run, list[DataFiles]]:
-    """The run as it then stands, and each fold as its trials will find it."""
-    usable, data = usable_pool(cohort, *pool) if pool else None, data_digest(run.truth, cohort.prepared.keys)
-    folds = []
-    for index, roles in enumerate(run.roles):
-        rows = None if usable is None else np.flatnonzero(usable[index])
-        file = folder.save_roles(roles, rows)
-        fold = DataFiles(folder.truth_file, cohort.prepared.folder, file, digest(data, roles))
-        if pool:
-            fold = replace(fold, pool=pool[1].folder, pool_digest=digest(np.sort(pool[1].keys[rows])))
-        folds.append(fold)
-    notes = (*run.notes, *(_pool_notes(pool[1], usable) if pool else ()))
-    return replace(run, folds=tuple(fold.roles.stem for fold in folds), notes=notes), folds
-
-
-def _pool_notes(pixels: CachedPixels, usable: np.ndarray) -> Iterator[str]:
-    yield (
-        f"The pool has {usable.shape[1]:,} unlabelled samples. Left out as copies or patients of "
-        f"validation or test data: {'up to ' * (len(usable) > 1)}{(~usable).sum(axis=1).max():,}."
-    )
-    yield from (f"In the pool: {note}" for note in pixels.notes)
 
 
 def _like_main(external: Source, main: Source) -> Source:

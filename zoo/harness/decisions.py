@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from zoo.contract.examples import Prediction
-from zoo.harness.records import BoardOptions, GroundTruth, SplitPredictions, TrialResult
+from zoo.harness.records import BoardOptions, GroundTruth, SplitPredictions, Swaps, TrialResult
 from zoo.scoring.options import PositiveClass, positive_class
 from zoo.scoring.thresholds import Threshold, choose_threshold
 
@@ -47,18 +47,19 @@ def by_the_boards_rule(
     """Decided afresh from the stored scores, so that another rule needs no training."""
     if trial.decisions_stand or not (positive := positive_of(truth, options)):
         return trial
-    nothing = np.zeros(0, int)
+    nothing, column = np.zeros(0, int), positive.index
     val = trial.val or SplitPredictions(nothing, trial.test.prediction.take(nothing))
-    threshold = two_class_threshold(val, truth, roles, positive.index, options.threshold)
+    threshold = two_class_threshold(val, truth, roles, column, options.threshold)
 
-    def again(part: SplitPredictions) -> SplitPredictions:
-        return replace(part, prediction=at_threshold(part.prediction, positive.index, threshold.value))
+    def again[Part: (SplitPredictions, Swaps)](part: Part) -> Part:
+        return replace(part, prediction=at_threshold(part.prediction, column, threshold.value))
 
     return replace(
         trial,
         test=again(trial.test),
         val=trial.val and again(trial.val),
         external={name: again(part) for name, part in trial.external.items()},
+        swaps=trial.swaps and again(trial.swaps),
         threshold=threshold.value,
         threshold_rule=threshold.rule,
     )

@@ -1,6 +1,6 @@
 """Adding to a run: finding its folder, keeping what the command leaves unsaid, and never shrinking it."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,13 +13,16 @@ from zoo.data.splits import HOLD_OUT_PARTS
 from zoo.harness.data import SPLIT_VERSION, RunData
 from zoo.harness.folder import RunFolder
 from zoo.harness.output import check_folder, runs_folder
-from zoo.harness.records import Run
+from zoo.harness.records import Row, Run
 from zoo.harness.stored import DamagedFileError
 from zoo.harness.suite import SPLIT_KEYS, Suite, as_suite_keys
 from zoo.storage.names import command_line, digest, slug
 
+_OF_THE_DATA = ("limit", "evaluate")
+"""These have chosen the samples before the earlier run is looked for."""
 
-def find_earlier(suite: Suite, data: RunData, asked: Collection[str]) -> RunFolder | None:
+
+def find_earlier(suite: Suite, data: RunData, asked: Sequence[Row]) -> RunFolder | None:
     """The run that this command most likely adds to. Only the pixels, later, can confirm it."""
     if suite.out:
         check_folder(suite.out, data.paths)
@@ -49,7 +52,11 @@ def inherit(suite: Suite, folder: RunFolder) -> Suite:
     """The suite, with the run's split, board options and external data where it names none of its own."""
     run, before = folder.stored_run(), stored_suite(folder)
     kept = as_suite_keys(run.options)
-    kept |= {key: getattr(before, key) for key in ("note", *SPLIT_KEYS) if before and key != "limit"}
+    kept |= {
+        key: getattr(before, key)
+        for key in ("note", "swap_test", "lungs", *SPLIT_KEYS)
+        if before and key not in _OF_THE_DATA
+    }
     if not (suite.hold_out or kept.get("hold_out")):
         kept["folds"] = len(run.roles)
     kept = {key: value for key, value in kept.items() if key not in suite.model_fields_set}
@@ -73,7 +80,7 @@ def keeps_its_split(folder: RunFolder, suite: Suite, cohort: Cohort, new: Run) -
     return same_samples and old.pixels in ("", new.pixels) and _splits_alike(suite, folder)
 
 
-def choose_folder(suite: Suite, data: RunData, run: Run, asked: Collection[str]) -> RunFolder:
+def choose_folder(suite: Suite, data: RunData, run: Run, asked: Sequence[Row]) -> RunFolder:
     """`--out`, or else `runs/NAME-HASH`; another such name, if that folder's board would shrink."""
     if suite.out:
         return RunFolder(suite.out)
@@ -84,13 +91,14 @@ def choose_folder(suite: Suite, data: RunData, run: Run, asked: Collection[str])
     return usual
 
 
-def why_it_would_shrink(folder: RunFolder, folds: int, asked: Collection[str]) -> str:
+def why_it_would_shrink(folder: RunFolder, folds: int, asked: Sequence[Row]) -> str:
     """What the board would lose to a command with this many folds that asks for these rows."""
     if not (run := stored_run(folder)) or folds == len(run.roles) or not _can_have(run, folds):
         return ""
     if folds < len(run.roles):
         return f"{folder.path} has {len(run.roles)} folds. Leave --folds off to keep them"
-    if left := [row.name for row in folder.finished_rows() if row.name not in asked and not row.control]:
+    names = {row.name for row in asked}
+    if left := [row.name for row in folder.finished_rows() if row.name not in names and not row.control]:
         words = "zoo", "bench", "--suite", folder.suite_file, "--out", folder.path, "--folds", folds
         return (
             f"{folder.path} has rows that would lack the new folds: {', '.join(left)}. Give them those first "

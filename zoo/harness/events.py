@@ -6,7 +6,7 @@ from zoo.data.cohort import Cohort
 from zoo.harness.data import RunData
 from zoo.harness.folder import RunFolder
 from zoo.harness.machine import Machine
-from zoo.harness.records import Row
+from zoo.harness.records import Row, TrialResult
 from zoo.harness.suite import Suite
 from zoo.harness.trial import Failure, Trial
 
@@ -48,8 +48,8 @@ class Notice:
 class TrialEnded:
     trial: Trial
     failure: Failure | None
-    seconds: float | None
-    """Of training; `None` if it only predicted external data."""
+    result: TrialResult | None
+    """`None` also if it had been trained before, and only predicted external data or swaps."""
 
 
 @dataclass(frozen=True)

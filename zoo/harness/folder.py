@@ -16,9 +16,10 @@ from zoo.harness.method_code import with_other_code_marked
 from zoo.harness.model import MODEL_FILE, ModelInfo
 from zoo.harness.predictions import TRAIN_AGAIN, label_cell, load_parts
 from zoo.harness.public import Gate
-from zoo.harness.records import SUBMITTED, BoardOptions, Row, Run, TrialResult, links
+from zoo.harness.records import BoardOptions, Row, Run, TrialResult, links
 from zoo.harness.stored import DamagedFileError, read_json, write_json
-from zoo.harness.trial import MODEL_FOLDER, RECORD_FILE, external_folder
+from zoo.harness.swaps import load_swap_prediction
+from zoo.harness.trial import MODEL_FOLDER, RECORD_FILE, external_folder, swaps_folder
 from zoo.harness.truth import REPEAT, load_fold, load_truth, save_truth
 from zoo.storage.csv_text import write_csv
 from zoo.storage.files import make_private, replacing, write_text
@@ -36,6 +37,7 @@ class RunFolder:
         self.private = path.absolute() / "private"
         self.truth_file = self.private / "truth.npz"
         self.splits_file = self.private / "splits.csv"
+        self.familiar_file = self.private / "familiar.json"
         self.suite_file = path / "suite.toml"
         self.lock = FileLock(self.private / "board.lock")
         """Held while the folder changes, since another command may be adding to it too."""
@@ -104,13 +106,18 @@ class RunFolder:
         folder, roles = self.trial_folder(row, link.hash), run.roles[link.fold - 1]
         record = read_json(folder / RECORD_FILE, TrialResult, dict, TRAIN_AGAIN)
         parts = load_parts(folder, run.truth, roles)
-        if record.method != SUBMITTED:
+        if record.seconds is not None:  # It was trained here, and so has a model.
             read_json(folder / MODEL_FOLDER / MODEL_FILE, ModelInfo, dict, TRAIN_AGAIN)
         external = {
             data.truth.name: load_parts(predicted, data.truth)["test"]
             for data in run.externals
             if (predicted := external_folder(folder, data.key)).is_dir()
         }
+        swapped = [swaps_folder(folder, key) for key in run.swaps[link.fold - 1 : link.fold] if key]
+        for place in filter(Path.is_dir, swapped):
+            record = replace(
+                record, swaps=load_swap_prediction(place, parts["test"].prediction.probabilities)
+            )
         (linked,) = links((link,))
         trial = replace(record, test=parts["test"], val=parts.get("val"), external=external, **linked)
         return by_the_boards_rule(trial, run.truth, roles, run.options)

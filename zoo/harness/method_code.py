@@ -60,7 +60,12 @@ def versions_in_use() -> dict[str, str]:
 
 def with_other_code_marked(rows: Sequence[Row]) -> Iterator[Row]:
     """Each row, with how the code that trained it differs from the code of the run's newest trials."""
-    trained = [(row, trial) for row in rows if not (row.submitted or row.control) for trial in row.trials]
+    trained = [
+        (row, trial)
+        for row in rows
+        if not (row.submitted or row.control or row.pretrained)
+        for trial in row.trials
+    ]
     trained.sort(key=lambda pair: pair[1].finished)
     newest = {key: value for _, trial in trained for key, value in _results_depend_on(trial).items()}
     newest_code = {row.plugin: trial.code for row, trial in trained if not row.origin.in_script}

@@ -2,28 +2,29 @@
 
 import random
 import sys
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
-from zoo.contract.errors import ContractError, InputError, suggestion
+from zoo.contract.errors import ContractError, InputError
 from zoo.contract.examples import Examples, Inputs, Prediction, Task
-from zoo.contract.method import Context
-from zoo.contract.spec import MethodSpec, Setting
-from zoo.data.reading.words import name_key
+from zoo.contract.method import Context, Cost, Method
+from zoo.contract.spec import MethodSpec, Setting, Settings
 from zoo.harness.decisions import at_threshold, decided
 from zoo.harness.method_code import method_class
 from zoo.harness.prediction_checks import checked
+from zoo.harness.samples import Wants, columns_for
 from zoo.harness.stored import FORMAT, read_json, write_json
 from zoo.registry.discovery import Registry
-from zoo.scoring.thresholds import best_f1_thresholds
 from zoo.storage.files import follow_umask
 from zoo.training.scans import average_slices, spread_slices
 
 MODEL_FILE = "model.json"
+FAMILIAR_FILE = "familiar.json"
+"""A summary of the training images, by which inputs that are far outside them are noticed."""
 STATE_FOLDER = "state"
 
 
@@ -47,13 +48,23 @@ class ModelInfo:
     format: int = FORMAT
 
 
+class SampleSource(Protocol):
+    """The run's samples, or the swap test's."""
+
+    @property
+    def inputs(self) -> Callable[[Wants], Inputs]: ...
+
+
 class Model:
     def __init__(self, spec: MethodSpec, info: ModelInfo, device: str) -> None:
         self.spec = spec
         self.info = info
         kind = method_class(spec)
         # A setting that is newer than the model takes its class's default.
-        self.method = kind({**kind.defaults, **info.settings}, info.task, device)
+        settings = {**kind.defaults, **info.settings}
+        self.method = kind(settings, info.task, device)
+        columns, images = columns_for(spec, settings), images_for(spec, kind, settings)
+        self.wants = Wants(int(settings["size"]), columns, images, originals=bool(spec.received))
 
     @classmethod
     def open(cls, folder: Path, registry: Registry, device: str) -> Self:
@@ -80,25 +91,14 @@ class Model:
             val = val.slices(*spread_slices(val.inputs, self._slices))
         self.method.fit(train, val, context)
 
-    def choose_thresholds(self, val: Examples) -> Prediction:
-        """Fix the multi-label thresholds on the validation data. Returns its `undecided` prediction."""
-        prediction = self.undecided(val.inputs)
-        if self.info.task.multilabel and prediction.decisions is None and prediction.scores is not None:
-            thresholds = best_f1_thresholds(val.labels, prediction.scores)
-            self.info = replace(self.info, thresholds=tuple(thresholds.tolist()))
-        return prediction
-
     def predict(self, inputs: Inputs, heatmaps: bool = True) -> Prediction:
-        return self.decided(self.undecided(inputs, heatmaps))
+        return decided_by(self.info, self.undecided(inputs, heatmaps))
 
-    def decided(self, prediction: Prediction) -> Prediction:
-        info = self.info
-        if info.positive is None or prediction.decisions is not None:
-            return decided(prediction, info.thresholds)
-        return at_threshold(prediction, info.task.classes.index(info.positive), info.threshold)
+    def predict_samples(self, samples: SampleSource, heatmaps: bool = True) -> Prediction:
+        return self.predict(samples.inputs(self.wants), heatmaps)
 
-    def with_metadata(self, inputs: Inputs, columns: Mapping[str, np.ndarray]) -> Inputs:
-        return replace(inputs, metadata=wanted_columns(self.spec, columns, len(inputs)))
+    def cost(self) -> Cost | None:
+        return self.method.cost()
 
     def undecided(self, inputs: Inputs, heatmaps: bool = True) -> Prediction:
         """With only such decisions as the method makes itself."""
@@ -127,20 +127,22 @@ class Model:
         return self.info.settings["slices"]
 
 
-def wanted_columns(spec: MethodSpec, columns: Mapping[str, np.ndarray], count: int) -> dict[str, np.ndarray]:
-    """Under the spec's own spelling. `check_columns` has refused the absent ones that matter."""
-    by_key = {name_key(name): column for name, column in columns.items()}
-    return {name: by_key.get(name_key(name), np.full(count, "")) for name in spec.metadata}
+def decided_by(info: ModelInfo, prediction: Prediction) -> Prediction:
+    """With decisions: the method's own, or else by the model's thresholds."""
+    if info.positive is not None and prediction.decisions is None:
+        return at_threshold(prediction, info.task.classes.index(info.positive), info.threshold)
+    # Only a received model of findings has no thresholds of its own.
+    halves = (0.5,) * len(info.task.classes) if info.task.multilabel else None
+    return decided(prediction, info.thresholds or halves)
 
 
-def check_columns(spec: MethodSpec, names: Collection[str], data: str) -> None:
-    """A method would learn nothing from a blank column, and not say so. A control takes what there is."""
-    for name in spec.metadata:
-        if not spec.control and name_key(name) not in map(name_key, names):
-            raise InputError(
-                f"{spec.name} needs the column '{name}', which {data} lacks. {suggestion(name, names)} "
-                "A manifest can give it."
-            )
+def images_for(spec: MethodSpec, kind: type[Method], settings: Settings) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*spec.images, *kind.extra_images(settings))))
+
+
+def sizes_in(settings: Settings) -> set[int]:
+    """An ensemble's members may each have their own."""
+    return {int(size) for size in str(settings.get("sizes", settings["size"])).split()}
 
 
 def _key_order(inputs: Inputs) -> np.ndarray:

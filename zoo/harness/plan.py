@@ -4,16 +4,19 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from zoo.contract.errors import InputError, suggestion
 from zoo.contract.spec import MethodSpec, Setting
 from zoo.harness import settings as layers
 from zoo.harness.machine import Machine
 from zoo.harness.method_code import CORE_VERSIONS, method_class, plugin_digest
+from zoo.harness.model import images_for, sizes_in
 from zoo.harness.public import public_settings, weights_in_words
 from zoo.harness.records import GridPoint, Origin, Row
+from zoo.harness.samples import OTHER_ROWS_COLUMNS
 from zoo.harness.suite import Recipe, RowRequest, Suite
-from zoo.registry.discovery import Registry
+from zoo.registry.discovery import ENSEMBLE, SAVED_MODEL, Registry
 
 TRAINING_SHARE = 0.7
 SECONDS_A_TRIAL = 3
@@ -26,7 +29,9 @@ def requested_rows(suite: Suite, registry: Registry) -> list[RowRequest]:
         named = [row for row in asked if row.method != "all"]
         everything = registry.names(lambda spec: spec.name not in [row.name or row.method for row in named])
         asked = [*named, *(RowRequest(method=name) for name in everything)]
-    rows = [row for index, row in enumerate(asked) if row not in asked[:index]]
+    rows = _with_received_named(
+        [row for at, row in enumerate(asked) if row not in asked[:at]], suite, registry
+    )
     names = Counter(row.name or row.method for row in rows)
     if twice := [name for name, count in names.items() if count > 1]:
         raise InputError(f"Two rows are called '{twice[0]}'. Give each its own `name` in the suite.")
@@ -40,6 +45,7 @@ def requested_rows(suite: Suite, registry: Registry) -> list[RowRequest]:
 def resolve_rows(registry: Registry, requests: Sequence[RowRequest], suite: Suite) -> list[Row]:
     """This imports the methods' code. A setting that no row has is refused."""
     rows = [_resolve(request, suite, registry) for request in requests]
+    rows = _with_columns_control(rows, registry)
     for request, row in zip(requests, rows, strict=True):
         for key in {**request.set, **request.tune}:
             _check_is_used(f"{row.name}.{key}", [row])
@@ -62,18 +68,22 @@ def resolve_one(
 
 
 def skip_unsuitable(
-    rows: Sequence[Row], registry: Registry, has_regions: bool, multilabel: bool
+    rows: Sequence[Row], registry: Registry, has_regions: bool, multilabel: bool, scans: bool = False
 ) -> list[Row]:
     """Mark the rows that do not suit the data, and add their fallbacks. Controls first, then the cheapest."""
     fitted = {row.name: row for row in rows}
     for row in rows:
         spec, reason = registry.find(row.method).spec, ""
-        if multilabel and "multilabel" not in spec.handles:
+        if row.control and row.status == "skipped":
+            reason = "no row needs it"
+        elif scans and (row.images or (spec.received and spec.family != SAVED_MODEL)):
+            reason = "it works on single images, and this data is scans"
+        elif multilabel and "multilabel" not in spec.handles and not spec.received:
             reason = "it does not handle multi-label data"
         elif "regions" in spec.needs and not has_regions:
             reason = "it needs boxes or lesion masks, and the training data has none"
             if row.fallback:
-                for other in skip_unsuitable([row.fallback], registry, has_regions, multilabel):
+                for other in skip_unsuitable([row.fallback], registry, has_regions, multilabel, scans):
                     fitted.setdefault(other.name, other)
                 reason += f"; {row.fallback.name} runs instead"
         if not reason:
@@ -121,21 +131,68 @@ def rough_seconds(row: Row, spec: MethodSpec, folds: int, lengths: Sequence[int]
 def sizes_of(rows: Iterable[Row]) -> set[int]:
     """Every input size that these rows or their fallbacks may need."""
     running = [each for row in rows if row.status != "skipped" for each in (row, row.fallback) if each]
-    return {int(point.settings["size"]) for row in running for point in row.points}
+    return {size for row in running for point in row.points for size in sizes_in(point.settings)}
+
+
+def sizes_to_decode(rows: Sequence[Row], earlier: Sequence[Row]) -> set[int]:
+    """An ensemble also draws on the rows of earlier commands."""
+    members = earlier if any(row.method == ENSEMBLE.name for row in rows) else ()
+    sizes = (row.grid.get("size") or [row.settings["size"]] for row in members if "size" in row.settings)
+    return sizes_of(rows) | {int(size) for each in sizes for size in each}
+
+
+def _with_received_named(rows: Sequence[RowRequest], suite: Suite, registry: Registry) -> list[RowRequest]:
+    """A model's row goes by a short name, and never by its path."""
+    named, taken = [], {row.name for row in rows} | set(() if suite.evaluate else registry.names(bool))
+    for row in rows:
+        spec = registry.find(row.method).spec
+        if spec.received:
+            others = (f"{spec.name} (received{f' {count}' * (count > 1)})" for count in itertools.count(1))
+            taken.add(
+                name := row.name
+                or next(each for each in itertools.chain([spec.name], others) if each not in taken)
+            )
+            source = str(Path(row.method).resolve()) if Path(row.method).exists() else row.method
+            row = row.model_copy(update={"name": name, "method": source})
+        elif suite.evaluate and not spec.control:
+            raise InputError(
+                f"'{row.method}' is a method to train, and `zoo evaluate` trains nothing. Give a model, such "
+                "as RUN/models/resnet18, or use `zoo bench`."
+            )
+        named.append(row)
+    return named
+
+
+def _with_columns_control(rows: Sequence[Row], registry: Registry) -> list[Row]:
+    """The control that sees only columns is given those that the other rows ask for, if any does."""
+    specs = [registry.find(row.method).spec for row in rows]
+    columns = "|".join(sorted({name for spec in specs if not spec.control for name in spec.metadata}))
+
+    def given(row: Row) -> Row:
+        if not columns:
+            return replace(row, status="skipped")
+        settings = {**row.settings, "columns": columns}
+        return replace(row, settings=settings, points=(GridPoint(settings, None),))
+
+    return [
+        given(row) if OTHER_ROWS_COLUMNS in spec.metadata else row
+        for row, spec in zip(rows, specs, strict=True)
+    ]
 
 
 def _resolve(request: RowRequest, suite: Suite, registry: Registry, inherited: Sequence[str] = ()) -> Row:
     """`inherited` are the names of the row that this one is the fallback of. It takes that row's settings."""
     entry = registry.find(request.method)
     spec, name, recipe = entry.spec, request.name or request.method, request.recipe or suite.recipe
-    seed = (0 if spec.control else suite.seed) if request.seed is None else request.seed
-    seeds = 1 if spec.control else request.seeds or suite.seeds
+    seed = (0 if spec.control or spec.received else suite.seed) if request.seed is None else request.seed
+    seeds = 1 if spec.control or spec.received else request.seeds or suite.seeds
     row = Row(
         name,
         request.method,
         family=entry.family,
         control=spec.control,
         recipe="fast" if entry.recipes and recipe not in entry.recipes else recipe,
+        pretrained=bool(spec.received),
         plugin=entry.plugin,
         origin=Origin(seed=seed, seeds=seeds, in_script=entry.module is None),
     )
@@ -145,11 +202,16 @@ def _resolve(request: RowRequest, suite: Suite, registry: Registry, inherited: S
         reason = f"its code did not load ({type(error).__name__})"
         return replace(row, status="failed", reason=reason, detail=f"{entry.plugin}: {error}")
 
+    if spec.received:  # It is scored as it is, so no setting reaches it.
+        settings = {**kind.defaults, **spec.settings}
+        points, images = [GridPoint(settings, None)], images_for(spec, kind, settings)
+        return replace(row, recipe="", settings=settings, code=code, points=tuple(points), images=images)
+
     def resolve(chosen: Mapping[str, Setting], on_top: Mapping[str, Setting]) -> dict[str, Setting]:
         return layers.resolve(entry, kind, layers.recipe_in_force(entry, kind, row.recipe, chosen), on_top)
 
     # A bare key is for every row but the controls.
-    names = [*([] if spec.control else [""]), request.method, *inherited, name]
+    names = [*([] if spec.control or spec is ENSEMBLE else [""]), request.method, *inherited, name]
     known = layers.resolve(entry, kind, row.recipe)
     try:
         grid = layers.tuning_grid(request, suite, names, known)
@@ -181,9 +243,12 @@ def _resolve(request: RowRequest, suite: Suite, registry: Registry, inherited: S
         settings=unchanged | chosen,
         changes=changes,
         grid=grid,
-        weights="" if spec.control else ", ".join(dict.fromkeys(map(_weights_of, points))),
+        weights=""
+        if spec.control or spec is ENSEMBLE
+        else ", ".join(dict.fromkeys(map(_weights_of, points))),
         trains_on_regions="regions" in spec.needs or getattr(kind, "uses_regions", False),
         code=code,
+        images=tuple({name: 0 for point in points for name in images_for(spec, kind, point.settings)}),
         points=tuple(points),
         fallback=fallback,
     )
@@ -220,4 +285,5 @@ def _gmacs_an_image(spec: MethodSpec, point: GridPoint) -> float:
     frozen = bool(settings.get("freeze")) and point.weights is not None
     epoch = 3 * (0.3 if frozen else 1)
     passes = TRAINING_SHARE * (frozen + float(settings.get("epochs", 1)) * epoch) + 2 * (1 - TRAINING_SHARE)
+    passes = 2 if spec.received else passes
     return spec.gmacs * (float(settings["size"]) / 224) ** 2 * passes

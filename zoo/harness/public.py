@@ -29,7 +29,7 @@ PRIVATE_KEYS = (
 )
 """The keys of a suite that hold paths, or the user's words for what is in their tables."""
 
-_HUB_ID = re.compile(r"(hf-hub:|hf:)?[\w-][\w.-]*/[\w.-]+(@[\w.-]+)?")
+_HUB_ID = re.compile(r"([\w-]{2,}:)*[\w-][\w.-]*/[\w.-]+(@[\w.-]+)?")
 _SIGNED_URL = r"\w+://\S*[?@]\S*"
 _PATH = r"(?<![\w:/.%])(?:~|\.\.|private|[A-Za-z]:)?[/\\][^\s/\\]+(?:[/\\][^\s)'\"]*)*"
 _LOCATION = re.compile(f"{_SIGNED_URL}|{_PATH}")
@@ -76,19 +76,21 @@ class Gate:
         source = str(row.settings.get("weights", "default"))
         return replace(
             row,
+            method=row.family if _is_location(row.method) else row.method,
             reason=self._text(re.sub(r" \(log: .*\)", "", row.reason)),
             weights=row.weights if source == "default" or "weights" in row.grid else weights_in_words(source),
             changes=public_settings(row.changes),
             settings=public_settings(row.settings),
             grid=public_settings(row.grid),
-            trials=tuple(map(self._trial, row.trials)),
+            trials=tuple(self._trial(trial, row.notes) for trial in row.trials),
             origin=Origin(seed=row.origin.seed, seeds=row.origin.seeds, in_script=row.origin.in_script),
         )
 
-    def _trial(self, trial: TrialResult) -> TrialResult:
+    def _trial(self, trial: TrialResult, notes: tuple[str, ...]) -> TrialResult:
         return replace(
             trial,
-            notes=self._texts(trial.notes),
+            method="",
+            notes=self._texts((*trial.notes, *notes)),
             tuned=public_settings(trial.tuned),
             settings=public_settings(trial.settings),
             cost=trial.cost and replace(trial.cost, macs_failure=""),
@@ -127,7 +129,9 @@ def public_suite(table: dict[str, Any], folder: Path) -> str:
         if key not in PRIVATE_KEYS and isinstance(value, list):
             return [public(key, each) for each in value]
         is_own_weights = key == "weights" and weights_in_words(value) != value
-        if not (key in PRIVATE_KEYS or is_own_weights or (key != "note" and _is_location(value))):
+        if not (
+            key in PRIVATE_KEYS or is_own_weights or (key not in ("note", "name") and _is_location(value))
+        ):
             return value
         if value not in values:
             values.append(value)  # Only ever appended to, so that an earlier copy of the suite stays right.
@@ -180,4 +184,4 @@ def _set_aside_if_edited(folder: Path, name: str, new: str, written: Mapping[str
 
 
 def _is_location(value: object) -> bool:
-    return isinstance(value, str) and ("://" in value or bool(_LOCATION.match(value)))
+    return isinstance(value, str) and bool(re.search(r"[/\\]", value)) and not _HUB_ID.fullmatch(value)

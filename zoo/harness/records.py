@@ -15,8 +15,6 @@ from zoo.contract.spec import Setting
 from zoo.harness.stored import FORMAT
 
 Status = Literal["ok", "failed", "skipped"]
-SUBMITTED = "submitted"
-"""The method of a row whose predictions came from another tool."""
 PATCH_AUPR = "patch AU-PR"
 """What a method that gives only heat maps is tuned by."""
 
@@ -176,6 +174,12 @@ class Row:
     code: str = ""
     """The hash of that plugin's source."""
     origin: Origin = field(default_factory=Origin)
+    notes: tuple[str, ...] = ()
+    """For the board, beside its trials' own."""
+    meets: Annotated[Mapping[str, str], NOT_IN_JSON] = field(default_factory=dict)
+    """For a received model: its classes' names in this run."""
+    images: Annotated[tuple[str, ...], NOT_IN_JSON] = ()
+    """The further images that it wants with each sample."""
     detail: Annotated[str, NOT_IN_JSON] = ""
     """More on why it failed, for the terminal: it may quote a path or an exception."""
     points: Annotated[tuple[GridPoint, ...], NOT_IN_JSON] = ()
@@ -244,6 +248,8 @@ class Run:
     """Of the code that grouped and split the samples."""
     folds: tuple[str, ...] = ()
     """The names of the folds' files of roles."""
+    swaps: tuple[str, ...] = ()
+    """The name of each fold's file of swaps, or "" if it has none."""
     format: int = FORMAT
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from zoo.harness.folder import RunFolder
-from zoo.harness.model import MODEL_FILE, STATE_FOLDER, ModelInfo
+from zoo.harness.model import FAMILIAR_FILE, MODEL_FILE, STATE_FOLDER, ModelInfo
 from zoo.harness.predictions import TRAIN_AGAIN
 from zoo.harness.public import public_settings
 from zoo.harness.records import Row
@@ -27,6 +27,8 @@ def draft_model(folder: RunFolder, row: Row, positive: str | None, draft: Path) 
             info, positive=positive, threshold=trial.threshold, threshold_rule=trial.threshold_rule
         )
     write_json(draft / place / MODEL_FILE, replace(info, settings=public_settings(info.settings)))
+    if folder.familiar_file.is_file() and info.code:  # Format 1's models judge every input, as they did.
+        shutil.copyfile(folder.familiar_file, draft / place / FAMILIAR_FILE)
 
     stamp = target / _STAMP
     if not stamp.is_file() or stamp.read_text("utf-8") != trial.hash or _sizes(source) != _sizes(target):

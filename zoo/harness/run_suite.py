@@ -42,12 +42,12 @@ def _request(row: Row, suite: Suite, here: Path) -> RowRequest:
         return {key: value for key, value in with_weights(settings, portable).items() if key not in RETIRED}
 
     # When the tuning grid chooses the weights, it chooses the recipe too.
-    recipe = {} if "weights" in row.grid else current(row.settings)
+    recipe = {} if "weights" in row.grid or row.pretrained else current(row.settings)
     return RowRequest.model_validate(
         {
-            "method": row.method,
+            "method": portable(row.method),
             "name": None if row.name == row.method else row.name,
-            "recipe": row.recipe,
+            "recipe": row.recipe or None,
             "set": current(row.changes),
             "tune": current(row.grid),
             "seed": None if row.origin.seed == suite.seed else row.origin.seed,

@@ -9,13 +9,15 @@ from zoo.contract.errors import InputError
 from zoo.harness.decisions import decided
 from zoo.harness.folder import RunFolder
 from zoo.harness.predictions import save_parts
-from zoo.harness.records import SUBMITTED, GroundTruth, Row, SplitPredictions, TrialResult
+from zoo.harness.records import GroundTruth, Row, SplitPredictions, TrialResult
 from zoo.harness.stored import FORMAT, write_json
 from zoo.harness.submission import read_submission
 from zoo.harness.trial import RECORD_FILE
 from zoo.scoring.thresholds import best_f1_thresholds
 from zoo.storage.files import build_once
 from zoo.storage.names import digest
+
+METHOD = "submitted"
 
 
 def add_submitted_row(folder: RunFolder, file: Path, name: str) -> None:
@@ -30,7 +32,7 @@ def add_submitted_row(folder: RunFolder, file: Path, name: str) -> None:
         links.append(link := replace(record, fold=number, hash=trial))
         folder.discard_if_damaged(name, link)
         build_once(folder.trial_folder(name, trial), partial(_store, run.truth, parts, link))
-    folder.save_row(Row(name, SUBMITTED, submitted=True, trials=tuple(links)))
+    folder.save_row(Row(name, METHOD, submitted=True, trials=tuple(links)))
 
 
 def _decided(
@@ -38,7 +40,7 @@ def _decided(
 ) -> tuple[dict[str, SplitPredictions], TrialResult]:
     """The parts with decisions, and their record. Test labels never choose the decisions."""
     test, val = parts["test"].prediction, parts.get("val")
-    record = TrialResult(method=SUBMITTED, decisions_stand=test.decisions is not None)
+    record = TrialResult(method=METHOD, decisions_stand=test.decisions is not None)
     thresholds: tuple[float, ...] | None = None
     if truth.multilabel and test.decisions is None:
         if val and val.prediction.scores is not None:

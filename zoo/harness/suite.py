@@ -20,7 +20,16 @@ from zoo.storage.names import printable
 Recipe = Literal["fast", "paper"]
 
 SOURCE_KEYS = tuple(field.name for field in fields(Source) if field.name not in ("path", "name"))
-SPLIT_KEYS = ("window", "limit", "split_seed", "resplit", "train_share", "group_copies", "hold_out")
+SPLIT_KEYS = (
+    "window",
+    "limit",
+    "split_seed",
+    "resplit",
+    "train_share",
+    "group_copies",
+    "hold_out",
+    "evaluate",
+)
 """With the data and `folds`, these decide which run folder a command belongs in."""
 BOARD_KEYS = tuple(field.name for field in fields(BoardOptions))
 _LISTS = ("by",)
@@ -107,6 +116,12 @@ class Suite(BaseModel):
     seed: Seed = 0
     seeds: int = Field(default=1, ge=1)
 
+    evaluate: bool = False
+    """Whether all the data is test data, for received models."""
+    swap_test: bool = True
+    lungs: Literal["given", "found"] = "given"
+    """Whether the data's own lung masks are used where it has them."""
+
     rank_by: str = "auroc"
     positive: str | None = None
     against: str | None = None
@@ -158,7 +173,8 @@ class Suite(BaseModel):
     @property
     def board_options(self) -> BoardOptions:
         options: dict[str, Any] = {key: getattr(self, key) for key in BOARD_KEYS}
-        return BoardOptions(**options | {key: tuple(options[key]) for key in _LISTS})
+        options |= {key: tuple(options[key]) for key in _LISTS}
+        return BoardOptions(**options)
 
     def data_sources(self) -> list[Source]:
         """With several sources, `data` is the folder that their paths start from."""
@@ -196,9 +212,9 @@ def as_suite_keys(options: BoardOptions) -> dict[str, Any]:
 def open_suite(file: str | Path | None, options: Mapping[str, Any]) -> tuple[Suite, Registry]:
     """With no data and no suite file, the embedded suite. A `MethodSpec` among the methods is registered."""
     methods = options.get("methods")
-    methods = [methods] if isinstance(methods, str | MethodSpec) else list(methods or [])
+    methods = [methods] if isinstance(methods, str | Path | MethodSpec) else list(methods or [])
     specs = [method for method in methods if isinstance(method, MethodSpec)]
-    names = [method.name if isinstance(method, MethodSpec) else method for method in methods]
+    names = [method.name if isinstance(method, MethodSpec) else _as_text(method) for method in methods]
     if file is None and options.get("data") is None and not options.get("sources"):
         file = EMBEDDED_SUITE
     given = {**options, "methods": names, **({"on": "inline"} if specs else {})}
@@ -209,6 +225,10 @@ def open_suite(file: str | Path | None, options: Mapping[str, Any]) -> tuple[Sui
     registry = discover(suite.plugins)
     registry.methods += [Registered(spec, "the calling script") for spec in specs]
     return suite, registry
+
+
+def _as_text(method: Any) -> Any:
+    return str(method.expanduser().absolute()) if isinstance(method, Path) else method
 
 
 class _OneSource(BaseModel):

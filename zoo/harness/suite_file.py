@@ -75,12 +75,14 @@ def _is_deeper(value: Any, levels: int) -> bool:
 
 
 def _with_weights_beside(value: Any, folder: Path, key: str = "") -> Any:
-    """A file of weights is looked for from the suite's folder, as its other paths are."""
+    """A file of weights, or a received model, is looked for from the suite's folder."""
     if isinstance(value, dict):
         return {name: _with_weights_beside(each, folder, name) for name, each in value.items()}
     if isinstance(value, list):
         return [_with_weights_beside(each, folder, key) for each in value]
-    is_file = key.rpartition(".")[2] == "weights" and isinstance(value, str) and (folder / value).is_file()
+    is_model = key in ("method", "methods") and isinstance(value, str) and bool({*"./"} & {*value})
+    is_weights = key.rpartition(".")[2] == "weights" and isinstance(value, str)
+    is_file = (is_weights and (folder / value).is_file()) or (is_model and (folder / value).exists())
     return str(folder / value) if is_file else value
 
 

@@ -1,7 +1,8 @@
 """A model that is one network, as an ONNX file that needs no chestzoo."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -30,13 +31,13 @@ class _Graph(nn.Module):
         self.method = method
         self.network = method.network
 
-    def outputs(self, images: Tensor) -> dict[str, Tensor]:
-        output = self.network(self.method.normalise(images))
+    def outputs(self, images: Tensor, lungs: Tensor | None = None) -> dict[str, Tensor]:
+        output = self.method.forward(self.method.batch_of(images, lungs))
         parts = {"scores": self.method.score_tensor(output), "heatmaps": self.method.heatmaps(output)}
         return {name: part for name, part in parts.items() if part is not None}
 
-    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        return tuple(self.outputs(images).values())
+    def forward(self, images: Tensor, lungs: Tensor | None = None) -> tuple[Tensor, ...]:
+        return tuple(self.outputs(images, lungs).values())
 
 
 def export_onnx(folder: Path, target: Path, plugins: Sequence[Path] = ()) -> None:
@@ -46,20 +47,26 @@ def export_onnx(folder: Path, target: Path, plugins: Sequence[Path] = ()) -> Non
 
     _check_target(target)
     model = load_model(folder, plugins=plugins, device="cpu").model
-    if not isinstance(model.method, NetworkMethod):
+    if not isinstance(model, Model) or not isinstance(model.method, NetworkMethod):
         raise InputError(
             f"{model.info.method} cannot be exported: it is not one network, and ONNX would lack its other "
             "steps. Use `zoo predict`."
         )
+    if model.wants.columns or "lateral" in model.wants.images:
+        raise InputError(
+            f"{model.info.method} cannot be exported: it takes columns or a second view beside the image. "
+            "Use `zoo predict`."
+        )
     graph, example = _Graph(model.method).eval(), _example(model)
-    images = load_images(example, "cpu")
-    outputs, prediction = graph.outputs(images), model.predict(example)
+    given = {"images": example, **example.extra}
+    tensors = {name: load_images(inputs, "cpu") for name, inputs in given.items()}
+    outputs, prediction = graph.outputs(**tensors), model.predict(example)
     if not _same(outputs.get("scores"), prediction.scores):
         raise InputError(
             f"{model.info.method} cannot be exported: its `predict` does more than run its network, so ONNX "
             "would give other scores. Use `zoo predict`."
         )
-    proto = _traced(graph, images, list(outputs)).model_proto
+    proto = _traced(graph, tensors, list(outputs)).model_proto
     proto.producer_name = PRODUCER
     for node in proto.graph.node:
         node.ClearField("metadata_props")  # Stack traces, with this machine's paths.
@@ -87,9 +94,16 @@ def _example(model: Model) -> Inputs:
     """Two images, because the exporter takes a batch of one for a constant."""
     size = int(model.info.settings["size"])
     noise = np.random.default_rng(0).integers(0, 256, (2, size, size), np.uint8)
-    return model.with_metadata(
-        Inputs(noise, np.arange(2), np.ones(2, int), np.arange(2, dtype=np.uint64)), {}
-    )
+    example = Inputs(noise, np.arange(2), np.ones(2, int), np.arange(2, dtype=np.uint64))
+    if not _takes_lungs(model):
+        return example
+    masks = np.pad(np.full((2, size - 4, size - 4), 255, np.uint8), ((0, 0), (2, 2), (2, 2)))
+    return example.with_extra("lungs", replace(example, _store=masks), np.arange(2))
+
+
+def _takes_lungs(model: Model) -> bool:
+    """A model that only had its chests swapped in training needs no mask afterwards."""
+    return "lungs" in model.spec.images or model.info.settings.get("sees", "whole") != "whole"
 
 
 def _same(exported: Tensor | None, predicted: np.ndarray | None) -> bool:
@@ -98,14 +112,14 @@ def _same(exported: Tensor | None, predicted: np.ndarray | None) -> bool:
     return np.allclose(exported.detach().numpy(), predicted, atol=1e-4)
 
 
-def _traced(graph: _Graph, images: Tensor, names: list[str]) -> torch.onnx.ONNXProgram:
+def _traced(graph: _Graph, inputs: Mapping[str, Tensor], names: list[str]) -> torch.onnx.ONNXProgram:
     try:
         program = torch.onnx.export(
             graph,
-            (images,),
-            input_names=["images"],
+            tuple(inputs.values()),
+            input_names=list(inputs),
             output_names=names,
-            dynamic_shapes=({0: torch.export.Dim("batch")},),
+            dynamic_shapes=({0: "batch"}, *[{0: torch.export.Dim.DYNAMIC}] * (len(inputs) - 1)),
             dynamo=True,
             verbose=False,
         )
@@ -126,7 +140,8 @@ def _metadata(model: Model, probabilities: bool) -> dict[str, str]:
         )
     else:
         scope = "Scores are for one image."
-    return {
+    lungs = "float32, shaped as `images`: 1 within the lungs and 0 outside, as from zoo.find_lungs."
+    return ({"lungs": lungs} if _takes_lungs(model) else {}) | {
         "method": info.method,
         "classes": json.dumps(info.task.classes),
         "multilabel": json.dumps(info.task.multilabel),

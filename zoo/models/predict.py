@@ -1,11 +1,15 @@
 """`zoo.load_model`: a saved model put to use, with exactly the preprocessing of its training."""
 
+import json
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
+from PIL.Image import Image
 
 from zoo.api.progress import ProgressDisplay
 from zoo.contract.errors import ContractError, InputError
@@ -13,14 +17,18 @@ from zoo.contract.progress import Progress
 from zoo.contract.samples import Dataset
 from zoo.contract.spec import MethodSpec
 from zoo.data.cache import prepare, temporary_home
-from zoo.data.reading import read_unlabelled
+from zoo.data.familiar import unfamiliar
+from zoo.data.reading import pair_laterals, read_unlabelled
+from zoo.harness.ensemble import Ensemble, open_model
 from zoo.harness.machine import find_machine
 from zoo.harness.method_code import plugin_digest
-from zoo.harness.model import MODEL_FILE, Model, ModelInfo, check_columns
+from zoo.harness.model import FAMILIAR_FILE, MODEL_FILE, STATE_FOLDER, Model, ModelInfo, sizes_in
 from zoo.harness.plan import resolve_one
+from zoo.harness.samples import Samples, check_columns, prepare_views
 from zoo.harness.stored import read_json
 from zoo.harness.suite import open_suite
 from zoo.models.heatmap_files import draw_heatmap, heatmap_files, unstretched
+from zoo.models.in_memory import InMemory, as_samples, one_by_one
 from zoo.models.predicted import Predicted
 from zoo.registry.discovery import Registry
 from zoo.storage.files import user_path
@@ -28,8 +36,9 @@ from zoo.training.devices import use_device
 
 
 class LoadedModel:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model | Ensemble, familiar: dict[str, Any] | None) -> None:
         self.model = model
+        self._familiar = familiar
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -37,26 +46,44 @@ class LoadedModel:
 
     def predict(
         self,
-        paths: str | Path | Iterable[str | Path],
+        paths: str | Path | InMemory | Iterable[str | Path | InMemory],
         *,
         unit: str | None = None,
-        heatmaps: str | Path | None = None,
+        heatmaps: str | Path | Literal[False] | None = None,
         skip_unreadable: bool = False,
+        force: bool = False,
         quiet: bool = True,
     ) -> Predicted:
-        """Predict images, DICOM, scans and folders of them, and draw into the folder `heatmaps` if given.
+        """Predict images, DICOM, scans, folders and manifests, or else arrays and PIL images.
 
         `unit` says whether a folder of slices is one "scan" or each "image" stands alone; by default, as in
-        training.
+        training. `heatmaps` is a folder to draw them into, or `False` to save the time of making them.
+        `force` names a class even for an input that is far outside the training images.
         """
-        given = [user_path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
-        if not given:
+        items: list[Any] = (
+            one_by_one(paths)
+            if isinstance(paths, np.ndarray | Image)
+            else [paths]
+            if isinstance(paths, str | Path)
+            else list(paths)
+        )
+        if not items:
             raise InputError("There is nothing to predict. Give at least one image, scan or folder.")
-        dataset = self._read(given, unit, skip_unreadable)
-        pictures = heatmap_files(user_path(heatmaps), dataset.samples, given) if heatmaps else {}
+        in_memory = [item for item in items if isinstance(item, np.ndarray | Image)]
+        if 0 < len(in_memory) < len(items):
+            raise InputError("Give either paths, or arrays and PIL images, in one call.")
+        given = [] if in_memory else list(map(user_path, items))
         # Not the shared cache, so that no patient's pixels stay behind.
         with temporary_home() as home, closing(ProgressDisplay(quiet)) as display:
-            return self._predict(dataset, home, pictures, skip_unreadable, display.bar())
+            if in_memory:
+                dataset = Dataset("the input", as_samples(in_memory, home), ())
+            else:
+                dataset = self._read(given, unit, skip_unreadable)
+            pictures = heatmap_files(user_path(heatmaps), dataset.samples, given) if heatmaps else {}
+            predicted = self._predict(
+                dataset, home, pictures, heatmaps is not False, skip_unreadable, display.bar()
+            )
+        return replace(predicted, force=force)
 
     def _read(self, given: Sequence[Path], unit: str | None, skip: bool) -> Dataset:
         if unit not in (None, "image", "scan"):
@@ -74,34 +101,59 @@ class LoadedModel:
             ) from error
 
     def _predict(
-        self, dataset: Dataset, home: Path, pictures: Mapping[str, Path], skip: bool, progress: Progress
+        self,
+        dataset: Dataset,
+        home: Path,
+        pictures: Mapping[str, Path],
+        maps: bool,
+        skip: bool,
+        progress: Progress,
     ) -> Predicted:
-        info, size = self.model.info, int(self.model.info.settings["size"])
-        prepared = prepare(
-            dataset.samples, [size], window=info.window, skip_unreadable=skip, progress=progress, home=home
+        info = self.model.info
+        members = self.model.members if isinstance(self.model, Ensemble) else [self.model]
+        sizes, further = sizes_in(info.settings), {name for each in members for name in each.wants.images}
+        views = pair_laterals(dataset.samples, dataset.samples) if "lateral" in further else []
+        paired = {view.id for view in views if view}
+        wanted = [sample for sample in dataset.samples if sample.id not in paired]
+        pixels = prepare(
+            wanted, sizes, window=info.window, skip_unreadable=skip, progress=progress, home=home
         )
-        samples = [dataset.samples[index] for index in prepared.kept.tolist()]
-        names = {name for sample in samples for name in sample.columns}
-        check_columns(self.model.spec, {*names, *prepared.file_properties}, "the input")
-        columns = {name: np.array([sample.columns.get(name, "") for sample in samples]) for name in names}
-        inputs = self.model.with_metadata(prepared.inputs(size), {**columns, **prepared.file_properties})
+        kept = [wanted[index] for index in pixels.kept.tolist()]
+        are_scans = bool((pixels.file_properties["slices"] != "1").any())
+        if further and are_scans:
+            raise InputError(f"{info.method} works on single images. Give --unit image.")
+
+        names = {name for sample in kept for name in sample.columns}
+        columns = {name: np.array([sample.columns.get(name, "") for sample in kept]) for name in names}
+        columns |= pixels.file_properties
+        for member in members:
+            check_columns(member.spec, columns, "the input")
+        samples = Samples(pixels, np.arange(len(kept)), columns, info.window)
+        if paired:
+            laterals = prepare_views(
+                pair_laterals(kept, dataset.samples), sizes, info.window, skip, progress, home
+            )
+            samples = replace(samples, laterals=laterals)
         try:
-            prediction = self.model.predict(inputs)
+            prediction = self.model.predict_samples(samples, maps)
         except ContractError as error:
             raise InputError(f"The method {info.method} broke the contract: {error}.") from error
+
         if pictures:
             if prediction.heatmaps is None:
-                of_scans = " of scans" if (inputs.lengths > 1).any() else ""
+                of_scans = " of scans" if are_scans else ""
                 raise InputError(f"{info.method} gives no heat maps{of_scans}. Leave --heatmaps off.")
-            for index, (sample, heatmap) in enumerate(zip(samples, prediction.heatmaps, strict=True)):
-                progress("Drawing", index, len(samples))
-                slices = inputs.scan(index)
+            squares = pixels.inputs(max(sizes))
+            for index, (sample, heatmap) in enumerate(zip(kept, prediction.heatmaps, strict=True)):
+                progress("Drawing", index, len(kept))
+                slices = squares.scan(index)
                 shown = (
                     slices[len(slices) // 2] if len(slices) > 1 else unstretched(sample.files[0], info.window)
                 )
                 draw_heatmap(pictures[sample.id], shown, heatmap)
-        ids = tuple(sample.id for sample in samples)
-        return Predicted(info, ids, prediction, (*dataset.set_aside, *prepared.unreadable))
+        notes = tuple(unfamiliar(self._familiar, pixels)) if self._familiar else None
+        ids = tuple(sample.id for sample in kept)
+        return Predicted(info, ids, prediction, (*dataset.set_aside, *pixels.unreadable), notes)
 
 
 def load_model(
@@ -121,9 +173,10 @@ def load_model(
         logging.getLogger(__name__).warning(sentence)
     use_device(device := machine.devices[0])
     try:
-        if (folder / MODEL_FILE).is_file():
-            _check_info(folder / MODEL_FILE, registry)
-        return LoadedModel(Model.open(folder, registry, device))
+        for file in (*folder.glob(MODEL_FILE), *folder.glob(f"{STATE_FOLDER}/*/{MODEL_FILE}")):
+            _check_info(file, registry)
+        familiar = [json.loads(file.read_text("utf-8")) for file in folder.glob(FAMILIAR_FILE)]
+        return LoadedModel(open_model(folder, registry, device), next(iter(familiar), None))
     except InputError:
         raise
     except Exception as error:
@@ -136,9 +189,12 @@ def load_model(
 def _check_info(file: Path, registry: Registry) -> None:
     """A stranger may have written it, so its settings pass the checks that a user's own would."""
     info = read_json(file, ModelInfo)
-    entry = registry.find(info.method)
+    if (entry := registry.find(info.method)).spec.received:
+        raise InputError(f"{file} is damaged: it names no method. Copy it again.")
     # The initial weights are not read again, and may have been a file on another machine.
-    settings = {key: "none" if key == "weights" else value for key, value in info.settings.items()}
+    settings = {
+        key: "none" if key == "weights" else value for key, value in info.settings.items() if key != "sizes"
+    }
     try:
         resolve_one(info.method, registry, settings)
     except InputError as error:

@@ -23,6 +23,7 @@ from zoo.storage.names import digest
 if TYPE_CHECKING:
     import pandas
 
+NOT_JUDGED = "not judged"
 WRITER = "chestzoo predict"
 
 
@@ -34,6 +35,10 @@ class Predicted:
     prediction: Prediction
     """Its arrays are in the order of `ids` and `classes`."""
     set_aside: tuple[SetAside, ...] = ()
+    notes: tuple[str, ...] | None = None
+    """Why each input is far outside the training images, or "". `None` for a model that cannot tell."""
+    force: bool = False
+    """Whether tables name a class for such inputs all the same."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -43,7 +48,7 @@ class Predicted:
         return self.info.task.classes
 
     def to_pandas(self) -> pandas.DataFrame:
-        """`id`, `predicted` and a `p:CLASS` column for each class."""
+        """`id`, `predicted`, a `p:CLASS` column for each class, and `note`."""
         import pandas
 
         header, rows = self._cells()
@@ -81,6 +86,10 @@ class Predicted:
 
     def _cells(self) -> tuple[list[str], list[list[object]]]:
         header, rows = prediction_table(self.prediction, len(self), self.classes, self.info.task.multilabel)
+        if self.notes is not None:
+            header.append("note")
+            for row, note in zip(rows, self.notes, strict=True):
+                row[:] = NOT_JUDGED if note and not self.force else row[0], *row[1:], note
         return ["id", *header], [[name, *row] for name, row in zip(self.ids, rows, strict=True)]
 
 

@@ -1,6 +1,7 @@
 """Load each plugin in its own guard, and index what it offers."""
 
 import importlib.util
+import json
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -13,9 +14,21 @@ import pluggy
 
 from zoo.contract.errors import InputError, listing, near_names
 from zoo.contract.samples import LayoutSpec
-from zoo.contract.spec import LoaderSpec, MethodSpec
+from zoo.contract.spec import LoaderSpec, MethodSpec, Received
 from zoo.registry import hooks
 from zoo.storage.names import digest
+
+SAVED_MODEL = "saved model"
+"""The family of a received model that is one of our own folders."""
+ENSEMBLE = MethodSpec(
+    "ensemble",
+    method="zoo:Method",  # The harness makes it from the other rows' stored predictions.
+    summary="The run's other rows averaged, with weights chosen on validation data",
+    settings={"size": 32},
+    handles=("multilabel", "scans"),
+    default=False,
+    gmacs=0,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +69,12 @@ class Registry:
             self._found[name] = replace(entry, like=like)
         return self._found[name]
 
-    def _look_up(self, name: str) -> Registered:
+    def _look_up(self, name: str, or_a_model: bool = True) -> Registered:
         prefix, colon, argument = name.partition(":")
         matches = [entry for entry in self.methods if entry.spec.name == prefix + colon]
-        for loader, plugin, module in () if matches else self._loaders:
+        if or_a_model and not matches and Path(name, "model.json").is_file():
+            return self._saved_model(Path(name))
+        for loader, plugin, module in self._loaders if or_a_model and not matches else ():
             if loader.detect(name):
                 return Registered(replace(loader.describe(name), family=loader.name), plugin, module)
         if not matches:
@@ -79,6 +94,26 @@ class Registry:
             raise InputError(f"'{name}' needs a name after the colon, as in {name}resnet34.")
         settings = {**entry.spec.settings, entry.spec.argument: argument}
         return replace(entry, spec=replace(entry.spec, name=name, settings=settings))
+
+    def _saved_model(self, folder: Path) -> Registered:
+        """One of our own model folders, as a received model."""
+        try:
+            info = json.loads((folder / "model.json").read_text("utf-8"))
+            entry, settings, task = self._look_up(info["method"], False), dict(info["settings"]), info["task"]
+            files = sorted(file for file in folder.rglob("*") if file.is_file() and file.suffix != ".md")
+            fingerprint = digest([digest(file.read_bytes()) for file in files])
+            received = Received(tuple(task["classes"]), fingerprint, task["multilabel"], info.get("window"))
+        except (ValueError, LookupError, TypeError) as error:
+            raise InputError(f"{folder / 'model.json'} is damaged. Copy it again.") from error
+        own: dict[str, Any] = {"name": folder.resolve().name, "family": SAVED_MODEL, "settings": settings}
+        as_it_is: dict[str, Any] = {
+            "recipes": {},
+            "like": None,
+            "needs": (),
+            "fallback": None,
+            "control": False,
+        }
+        return replace(entry, spec=replace(entry.spec, received=received, **own, **as_it_is))
 
     @property
     def loaders(self) -> list[LoaderSpec]:
@@ -130,6 +165,7 @@ def discover(files: Iterable[Path] = ()) -> Registry:
             registry.add_plugin(plugin, point.load())
         except (Exception, SystemExit) as error:
             registry.problems.append(f"{plugin}: {type(error).__name__}: {error}")
+    registry.methods.append(Registered(ENSEMBLE, "chestzoo", hooks))
     for file in dict.fromkeys(Path(file).resolve() for file in files):
         try:
             registry.add_plugin(file.name, _import_file(file))

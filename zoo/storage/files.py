@@ -21,7 +21,7 @@ def zoo_home() -> Path:
 
 
 def private_cache(part: str) -> Path:
-    """A folder of `ZOO_HOME` for what derives from patients' images. `ZOO_SHARED=1` leaves it to the umask."""
+    """A folder of `ZOO_HOME` for what comes of patients' images. `ZOO_SHARED=1` leaves it to the umask."""
     folder = zoo_home() / part
     if os.environ.get("ZOO_SHARED") == "1":
         folder.mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,8 @@ import pytest
 
 import zoo
 from tests.api.bench.builders import TOYS, board, contents, scores, statuses, trials, write_data
-from zoo.harness import earlier_run, method_code, pipeline
+from zoo.harness import earlier_run, method_code
+from zoo.harness.schedule import Scheduler
 from zoo.storage import files
 
 
@@ -59,14 +60,14 @@ def test_a_command_that_loses_a_race_for_the_folds_leaves_the_folder_whole(data,
 
 
 def test_a_command_that_is_overtaken_by_more_folds_replaces_no_row(data, bench, monkeypatch):
-    run_rows = pipeline.run_rows
+    run = Scheduler.run
 
     def overtaken(*arguments):
-        monkeypatch.setattr(pipeline, "run_rows", run_rows)
+        monkeypatch.setattr(Scheduler, "run", run)
         bench(data, "ridge", folds=5)
-        return run_rows(*arguments)
+        return run(*arguments)
 
-    monkeypatch.setattr(pipeline, "run_rows", overtaken)
+    monkeypatch.setattr(Scheduler, "run", overtaken)
     results = bench(data, "ridge")
     assert len(results.tested) == 48 and all(row.status == "ok" for row in results.rows)
     assert "folds = 5" in Path("run/suite.toml").read_text()

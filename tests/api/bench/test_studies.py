@@ -21,7 +21,7 @@ from tests.api.bench.toys import Ridge
 
 
 def test_each_fold_tunes_with_the_first_seed_and_only_the_winner_gets_the_rest(bench, fits):
-    data = write_data("data", patients=80)
+    data = write_data("data", patients=240)
     results = bench(
         data, ["ridge", "stiff"], tune={"noise": [1000, 0], "fault": ["", "nan"]}, folds=2, seeds=2
     )
@@ -111,7 +111,7 @@ def test_progress_tells_grid_points_apart_and_predicting_from_training(data, com
     said = command(*words)[2]
     assert all(f"ridge, penalty={value}: done; training" in said for value in (1.0, 2.0))
     said = command(*words, "--external", write_data("abroad", patients=6, seed=1))[2]
-    assert said.count("predicted the external data") == 1 and "training took" not in said
+    assert said.count("only had to predict") == 1 and "training took" not in said
 
 
 def test_the_board_names_the_metric_that_tuning_chose_by(data, bench):

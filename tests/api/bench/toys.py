@@ -56,6 +56,16 @@ class Ridge(zoo.Method):
         return np.column_stack([inputs.images().reshape(len(inputs), -1) / 255, np.ones(len(inputs))])
 
 
+class Logistic(Ridge):
+    """The same, as probabilities."""
+
+    def predict(self, inputs):
+        odds = np.exp(4 * self._features(inputs) @ self.matrix)
+        return zoo.Prediction(
+            odds / (1 + odds) if self.task.multilabel else odds / odds.sum(1, keepdims=True)
+        )
+
+
 @zoo.hookimpl
 def zoo_methods():
     return [
@@ -66,5 +76,6 @@ def zoo_methods():
         zoo.MethodSpec("pooled", method=Ridge, uses_pool=True),
         zoo.MethodSpec("boxed", method=Ridge, settings={"size": 20}, needs=("regions",), fallback="ridge"),
         zoo.MethodSpec("single", method=Ridge, settings={"size": 24}, handles=()),
+        zoo.MethodSpec("logistic", method=Logistic),
         zoo.MethodSpec("unwritten", method="no_such_module:Method"),
     ]

@@ -121,3 +121,20 @@ def test_multi_label_thresholds_come_from_validation_or_are_a_half(tmp_path):
     assert submit(run, named)["theirs"].metrics["f1"] == results["means"].metrics["f1"]
     with pytest.raises(zoo.InputError, match="not probabilities"):
         submit(run, [row | {"p:mass": -3} for row in only_test(run, "predicted")])
+
+
+def test_a_comma_that_may_mark_thousands_is_refused(run):
+    rows = only_test(run, "predicted")
+    scores = [key for key in rows[0] if key != "id"]
+    rows = [row | dict.fromkeys(scores, "300") for row in rows]
+    with pytest.raises(zoo.InputError, match="'1,200' may mark decimals or thousands"):
+        submit(run, [rows[0] | {scores[0]: "1,200"}, *rows[1:]])
+
+
+def test_decisions_that_contradict_the_scores_are_refused(run):
+    rows = [
+        {key: -float(cell) if key.startswith("p:") else cell for key, cell in row.items()}
+        for row in only_test(run)
+    ]
+    with pytest.raises(zoo.InputError, match="goes against the scores"):
+        submit(run, rows)

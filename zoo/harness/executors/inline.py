@@ -6,8 +6,9 @@ from zoo.contract.progress import Progress
 from zoo.harness.machine import Machine, Weights, find_machine, get_weights
 from zoo.harness.plan import resolve_rows
 from zoo.harness.records import Row
+from zoo.harness.run_trial import run_trial
 from zoo.harness.suite import RowRequest, Suite
-from zoo.harness.trial import Failure, Trial, run_trial
+from zoo.harness.trial import Failure, Trial
 from zoo.registry.discovery import Registry
 
 

@@ -10,8 +10,9 @@ from pathlib import Path
 from zoo.contract.errors import InputError
 from zoo.harness.executors.worker import Report, output_to, reporting_to
 from zoo.harness.machine import find_machine
+from zoo.harness.run_trial import run_trial
 from zoo.harness.stored import read_json, write_json
-from zoo.harness.trial import Failure, Trial, logged, run_trial
+from zoo.harness.trial import Failure, Trial, logged
 from zoo.registry.discovery import discover
 
 SECONDS_BETWEEN_REPORTS = 2

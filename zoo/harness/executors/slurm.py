@@ -169,7 +169,9 @@ class SlurmExecutor(Executor):
 
 
 def _identity(trial: Trial) -> str:
-    return digest(str(trial.folder.resolve()), [each.truth.name for each in trial.externals])
+    return digest(
+        str(trial.folder.resolve()), [each.truth.name for each in trial.externals], str(trial.swaps)
+    )
 
 
 def _needs_sending(sent: SubmittedTrial, queue: Mapping[ArrayTask, Entry]) -> bool:

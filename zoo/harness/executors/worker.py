@@ -17,8 +17,9 @@ from typing import Any
 import psutil
 
 from zoo.contract.progress import Progress
+from zoo.harness.run_trial import run_trial
 from zoo.harness.stored import DamagedFileError, read_json, write_json
-from zoo.harness.trial import Failure, Trial, run_trial
+from zoo.harness.trial import Failure, Trial
 from zoo.registry.discovery import Registry, discover
 
 # glibc gives each large tensor back to the system, and then pays a page fault for every 4 kB of the next.
