@@ -42,6 +42,8 @@ def table(path, header="file,label", row="im{n}.png,{label}", numbers=range(12))
         (("00", "01", "0a"), "shards"),
         (("2020", "2021"), "shards"),
         (("Doe_Jane_MRN4410021", "patient_17", "patient_18"), "patients"),
+        (("P1", "P2", "P3"), "patients"),
+        (("Doe_Jane", "Roe_Richard", "Smith, John", "Lee Ann", "Fox_Al"), "patients"),
         (("417", "23", "88"), "patients"),
         (("Hospital A", "Hospital B"), "hospitals"),
         (("site_north", "site_south"), "hospitals"),
@@ -71,6 +73,7 @@ def test_folders_that_are_not_classes(tmp_path, folders, look_like):
         ("class_001", "class_002"),
         ("001_flu", "002_cold"),
         ("PA", "lateral"),
+        ("old", "young"),
     ],
 )
 def test_folders_that_only_resemble_those_stay_classes(tmp_path, folders):
@@ -270,3 +273,37 @@ def test_numbered_folders_do_not_stand_in_for_a_broken_table_of_labels(tmp_path)
 def test_columns_of_findings_need_no_option_beside_a_column_of_text(tmp_path):
     table(spread(tmp_path, "x") / "t.csv", "file,Edema,Mass,ward,", "im{n}.png,{tick},1,w{n},")
     assert counts(read(tmp_path)) == {"Edema": 6, "Mass": 12}
+
+
+def test_subtypes_within_one_class_do_not_make_it_a_data_set(tmp_path):
+    assert read(spread(tmp_path, "A/viral pneumonia", "A/other", "B/one", "B/two"), unit="image").classes == (
+        "A",
+        "B",
+    )
+
+
+def test_pieces_of_one_class_get_a_whole_command(tmp_path):
+    joined, apart = advice(spread(tmp_path, "covid_part1", "covid_part2", "normal"))
+    assert (counts(joined), len(apart.classes)) == ({"covid": 8, "normal": 4}, 3)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"im0.png": "covid", "im2.png": "normal"}',
+        '[{"file": "im0.png", "label": "covid"}, {"file": "im2.png", "label": "normal"}]',
+    ],
+)
+def test_labels_in_json(tmp_path, content):
+    path = text(spread(tmp_path, "0", "1", "2", count=3) / "labels.json", content)
+    text(tmp_path / "config.json", "[1, 2")
+    (tmp_path / "0/im1.png").unlink()
+    assert read(tmp_path, layout="tables").classes == read(path).classes == FINDINGS
+
+
+def test_hugging_faces_objects_give_their_categories(tmp_path):
+    rows = (
+        f'{{"file_name": "im{n}.png", "objects": {{"bbox": [], "category": {[0, 3][:n]}}}}}' for n in range(3)
+    )
+    text(spread(tmp_path, "train", count=3) / "train/metadata.jsonl", *rows)
+    assert list(labels(read(tmp_path)).values()) == ["", "0", "0|3"]

@@ -69,7 +69,7 @@ def _manifest_in(folder: Path) -> Path | None:
 
 
 def _from_table(path: Path, root: Path, source: Source) -> RawDataset:
-    if path.suffix.lower() == ".json":
+    if path.suffix.lower() == ".json" and coco.is_coco(path):
         return coco.read([path], FileIndex(root), source)
     return find_manifest(path, root, source)
 

@@ -19,7 +19,7 @@ _MOST_FILES = 50
 
 def find(listing: Listing) -> list[Path]:
     paths = [path for id, path in listing.others.items() if id.lower().endswith(".json")]
-    return [path for path in paths if _is_coco(path)] if len(paths) <= _MOST_FILES else []
+    return [path for path in paths if is_coco(path)] if len(paths) <= _MOST_FILES else []
 
 
 def read(paths: Sequence[Path], files: FileIndex, source: Source) -> RawDataset:
@@ -31,7 +31,7 @@ def read(paths: Sequence[Path], files: FileIndex, source: Source) -> RawDataset:
     return as_dataset("COCO", images, files, source)
 
 
-def _is_coco(path: Path) -> bool:
+def is_coco(path: Path) -> bool:
     with parsing(path, "JSON"):
         content = path.read_bytes() if path.stat().st_size <= MAX_TABLE_BYTES else b""
     return all(key in content for key in (b'"file_name"', b'"annotations"', b'"categories"'))

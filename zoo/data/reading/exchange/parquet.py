@@ -12,7 +12,7 @@ from zoo.data.reading.exchange.boxes import parsing
 from zoo.data.reading.exchange.packed import MANIFEST, write_manifest
 from zoo.data.reading.files.unpacking import Unpacker, unpacked
 from zoo.data.reading.files.walk import name_of
-from zoo.data.reading.tables.records import as_cell, is_image_field, opening_parquet
+from zoo.data.reading.tables.records import as_cell, is_image_field, opening_parquet, without_objects
 from zoo.data.reading.words import name_key, role_among_words
 
 _ROWS_AT_A_TIME = 64
@@ -61,7 +61,8 @@ def _rows(path: Path, folder: str, unpacker: Unpacker, taken: set[str]) -> Itera
                 taken.add(id.lower())
                 if content := picture.get("bytes"):  # A row without any is then reported as missing.
                     unpacker.place(id, len(content)).write_bytes(content)
-                row = {name: as_cell(_named(record[name], names.get(name))) for name in cells}
+                said = without_objects({name: record[name] for name in cells})
+                row = {name: as_cell(_named(value, names.get(name))) for name, value in said.items()}
                 yield {
                     f"original {name}" if name_key(name) == "path" else name: cell
                     for name, cell in row.items()

@@ -19,6 +19,8 @@ from zoo.data.reading.words import class_key, fold, role_of
 
 SECOND_COPY = "a second copy of the data, nested in the first"
 MISSING = "listed but not on disk"
+_MOST_NAMESAKES = 100
+"""To choose among more, for each row, would take a time that grows with the square of the rows."""
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 
 
@@ -71,7 +73,10 @@ class FileIndex:
             if self._found:
                 mend = "Complete the data, or give --skip-missing to go on without them."
             else:
-                mend = "Put the images there, or give their folder as DATA and the table with --labels."
+                mend = (
+                    "Put the images there, or give their folder as DATA and the table with --labels. For a "
+                    "known data set, --labels is the folder of its tables."
+                )
             if archives := list(self.listing.archives.values()):
                 mend = str(still_packed(archives))
             raise InputError(f"{count} under {self.root}:{names}\n{mend}")
@@ -131,7 +136,7 @@ class FileIndex:
 
 def _hinted(matches: list[str], hints: Iterable[str]) -> list[str]:
     """`1.png` in a row that says `test` or `covid` is the one in the folder of that name."""
-    if len(matches) == 1:
+    if not 1 < len(matches) <= _MOST_NAMESAKES:
         return matches
     said = {role_of(hint) or class_key(hint) for hint in hints}
     fits = {

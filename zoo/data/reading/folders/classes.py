@@ -9,7 +9,12 @@ from zoo.data.reading.advice import command
 from zoo.data.reading.files.archives import refuse_packed
 from zoo.data.reading.files.locate import SECOND_COPY, second_copies
 from zoo.data.reading.files.walk import Listing, ancestry, folder_of, list_files, name_of
-from zoo.data.reading.folders.doubts import NotClasses, refuse_several_data_sets, refuse_unlike_classes
+from zoo.data.reading.folders.doubts import (
+    NotClasses,
+    refuse_classes_in_pieces,
+    refuse_several_data_sets,
+    refuse_unlike_classes,
+)
 from zoo.data.reading.folders.masks import with_masks
 from zoo.data.reading.folders.paths import labelled_by_pattern, without_labels
 from zoo.data.reading.folders.tree import FIGURE, ClassFolder, FolderTree, is_just_images
@@ -70,6 +75,8 @@ def find_class_folders(root: Path, found: Listing, source: Source, *, doubting: 
     classes = sorted(set(spelling.values()))
     if not (source.classes or source.rename):
         refuse_too_many(classes)
+        if doubting:
+            refuse_classes_in_pieces(classes, source)
     if not source.classes:
         _refuse_empty(root, homes, classes, source)
     if not (source.classes or source.rename):

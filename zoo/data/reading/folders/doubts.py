@@ -9,15 +9,19 @@ from zoo.contract.class_names import is_healthy
 from zoo.contract.errors import InputError, listing
 from zoo.contract.samples import Source
 from zoo.data.reading.advice import command
+from zoo.data.reading.files.kinds import stem_of
 from zoo.data.reading.files.walk import Listing, folder_of, name_of
 from zoo.data.reading.folders.tree import ClassFolder, FolderTree, is_just_images
 from zoo.data.reading.words import class_key, is_unfit_for_a_class, name_key, names_a_finding, words
 
 _SHARD = re.compile(
-    r"(p|.*(part|batch|shard|chunk|images?|imgs?|files?|folder|dir|fold|subset|set|vol|volume|dis[ck]|cd|dvd"
-    r"|archive|data|zip|tar|upload|export|download|day|week|month))\d+[a-z]?"
+    r"p\d\d|.*(part|batch|shard|chunk|images?|imgs?|files?|folder|dir|fold|subset|set|vol|volume|dis[ck]|cd|dvd"
+    r"|archive|data|zip|tar|upload|export|download|day|week|month)\d+[a-z]?"
     r"|0[\da-f]+|(19|20)\d\d(\d\d|q\d)?"
 )
+_PATIENT = re.compile(r"p[ _-]?\d+", re.IGNORECASE)
+_PERSON = re.compile(r"[A-Z][^\W\d_]+([ _,-]+[A-Z][^\W\d_]*){1,2}")
+_PIECE = re.compile(r"[ _-]*((part|batch|shard)[ _-]?\d+|\(\d\)|copy)$", re.IGNORECASE)
 _SITE = re.compile(
     r"hospital|klinik|clinic|cent(re|er)|institut|scanner|vendor|cohort|dataset|^(site|source)"
 )
@@ -27,7 +31,7 @@ _COPY = {
 }
 _VERSION = re.compile(r"\(\d\)$|(?<![a-z])v\d+$|(?<!\d)(128|224|256|299|320|384|512|1024)(px|x\d+)?$")
 _MOST_NUMBERED_CLASSES = 20
-_FEWEST_FOLDERS_OF_PATIENTS, _MOST_IMAGES_OF_A_PATIENT = 20, 5
+_FEWEST_FOLDERS_OF_PATIENTS, _FEWEST_PEOPLE, _MOST_IMAGES_OF_A_PATIENT = 20, 5, 5
 _FILES_TO_COMPARE = 20
 
 
@@ -61,13 +65,26 @@ def _look_like(ids_of: Mapping[str, Sequence[str]], found: Listing) -> str | Non
         return "copies of one data set"
     if _most(bool(_SHARD.fullmatch(name_key(name))) and not re.search(r"\d{5}", name) for name in names):
         return "shards"
-    if _most(map(is_unfit_for_a_class, names)) or _are_scattered_numbers(names):
+    if _most(
+        is_unfit_for_a_class(name) or bool(_PATIENT.fullmatch(name)) for name in names
+    ) or _are_scattered_numbers(names):
         return "patients"
     if _most(bool(_SITE.search(name_key(name))) for name in names):
         return "hospitals or sources"
-    images = sum(map(len, ids_of.values()))
-    is_thin = len(names) >= _FEWEST_FOLDERS_OF_PATIENTS and images <= _MOST_IMAGES_OF_A_PATIENT * len(names)
-    return "patients" if is_thin else None
+    is_thin = sum(map(len, ids_of.values())) <= _MOST_IMAGES_OF_A_PATIENT * len(names)
+    fewest = _FEWEST_PEOPLE if all(map(_PERSON.fullmatch, names)) else _FEWEST_FOLDERS_OF_PATIENTS
+    return "patients" if is_thin and len(names) >= fewest else None
+
+
+def refuse_classes_in_pieces(classes: Sequence[str], source: Source) -> None:
+    """`covid_part1` and `covid_part2` are one class."""
+    whole = {name: _PIECE.sub("", name) or name for name in classes}
+    if len(set(map(class_key, whole.values()))) < len(classes):
+        joining = command(source, rename={old: new for old, new in whole.items() if old != new})
+        raise InputError(
+            f"Some folders of {source.path} look like pieces of one class. To join them, run\n  {joining}\n"
+            f"and to keep them apart\n  {command(source, layout='folders')}"
+        )
 
 
 def _most(answers: Iterable[bool]) -> bool:
@@ -87,7 +104,11 @@ def _names_a_copy(name: str) -> bool:
 
 def _are_copies(ids_of: Mapping[str, Sequence[str]], found: Listing) -> bool:
     """By their names, or by files of the same names and sizes."""
-    if sum(map(_names_a_copy, ids_of)) >= len(ids_of) - 1 and not all(map(str.isdecimal, ids_of)):
+    plain = [name for name in ids_of if not _names_a_copy(name) or name.isdecimal()]
+    stems = [{stem_of(name_of(id)) for id in ids[:_FILES_TO_COMPARE]} for ids in ids_of.values()]
+    if not plain or (
+        len(plain) == 1 and (set.intersection(*stems) or all(plain[0] in name for name in ids_of))
+    ):
         return True
     first, *others = (
         {
@@ -112,7 +133,7 @@ def refuse_several_data_sets(
         parts = [folder for folder, home in homes.items() if name_of(folder) != home.label]
         repeat = len(below) == 1 and any(name.isalpha() for names in below for name in names)
         each_has_health = all(any(name.isalpha() and is_healthy(name) for name in names) for names in below)
-        findings_are_below = not any(map(names_a_finding, labels)) and any(
+        findings_are_below = not any(map(names_a_finding, labels)) and all(
             tree.names_findings(tree.unwrap(folder)) for folder in homes
         )
         if findings_are_below or (min(map(len, below)) > 1 and ((parts and repeat) or each_has_health)):

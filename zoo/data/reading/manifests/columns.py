@@ -128,6 +128,9 @@ def find_columns(table: Table, source: Source, key: str) -> Columns:
         at = table.header.index(own)
         return {row[at] for row in table.rows[:: 1 + len(table.rows) // 2000]} - {""}
 
+    def has_repeats() -> bool:
+        return bool(named_like("reader", table, source)) and len(set(table.column(key))) < len(table.rows)
+
     def holds_split(own: str) -> bool:
         is_synonym = name_key(own) in _SYNONYMS["split"].split()
         if not is_synonym and _FLAG.fullmatch(name_key(own)):
@@ -152,7 +155,7 @@ def find_columns(table: Table, source: Source, key: str) -> Columns:
         "split": find("split", holds_split, anywhere=True),
         "mask": find("mask"),
         "lungs": find("lungs", lambda own: any(map(has_image_extension, start(own)))),
-        "reader": find("reader"),
+        "reader": find("reader") if has_repeats() else None,
     }
     sides = {ours: own for ours in {name for form in _BOXES for name in form} if (own := find(ours))}
     form = next((form for form in _BOXES if set(form) <= set(sides)), ())

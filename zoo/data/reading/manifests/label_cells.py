@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from zoo.contract.class_names import is_negative
 from zoo.data.reading.words import class_key, is_no_finding, names_a_finding
 
-_LIST = re.compile(r"\[(.*)\]|\{(.*)\}|c?\((\s*[\"'].*)\)")
+_LIST = re.compile(r"\[(.*)\]|\{([^:]*)\}|c?\((\s*[\"'].*)\)")
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 _MOST_WORDS_TO_DIVIDE = 40
 

@@ -56,15 +56,17 @@ class Nearby:
 
 def tables_in(listing: Listing) -> dict[str, Path]:
     ids = [
-        id for id in listing.others if table_format(id) and not _NOT_ABOUT_THE_DATA & set(words(name_of(id)))
+        id
+        for id in listing.others
+        if (table_format(id) or _is_loose(id)) and not _NOT_ABOUT_THE_DATA & set(words(name_of(id)))
     ]
-    texts = Counter(folder_of(id) for id in ids if id.lower().endswith(".txt"))
-    stems = {stem_of(name_of(id)) for id in listing.images} if texts else set()
+    loose = Counter(map(folder_of, filter(_is_loose, ids)))
+    stems = {stem_of(name_of(id)) for id in listing.images} if loose else set()
     ids = [
         id
         for id in ids
-        if not id.lower().endswith(".txt")
-        or (texts[folder_of(id)] <= _MOST_TEXTS_IN_A_FOLDER and table_stem(name_of(id)) not in stems)
+        if not _is_loose(id)
+        or (loose[folder_of(id)] <= _MOST_TEXTS_IN_A_FOLDER and name_of(id).rpartition(".")[0] not in stems)
     ]
     # Of `a.csv` and `a.csv.gz`, the first.
     ids = [id for id in ids if id.rpartition(".")[0] not in listing.others]
@@ -84,7 +86,7 @@ def find_nearby(tables: dict[str, Path], files: FileIndex, source: Source) -> Ne
             table = _from_the_top(*keyed, folder_of(id), files)
             columns = with_evident_labels(table, find_columns(table, own, keyed[1]), own)
         except InputError as fault:
-            if isinstance(fault, UnclearTable) or not id.lower().endswith(".txt"):  # Most texts are prose.
+            if isinstance(fault, UnclearTable) or not _is_loose(id):
                 says_labels = bool(_SAYS_LABELS.search(name_of(id).lower()))
                 nearby.faults.insert(0 if says_labels else len(nearby.faults), fault)
                 nearby.lacks_labels |= says_labels
@@ -142,6 +144,11 @@ def _filled(sample: Sample, told: Sample | None, role: Role | None, takes_split:
         columns={**told.columns, **sample.columns},
         lungs=sample.lungs or told.lungs,
     )
+
+
+def _is_loose(id: str) -> bool:
+    """Most such files are no tables."""
+    return id.lower().endswith((".txt", ".json"))
 
 
 def _for(table: Table, source: Source) -> Source:

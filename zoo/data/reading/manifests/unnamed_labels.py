@@ -51,8 +51,13 @@ def label_options(table: Table, columns: Columns, source: Source) -> Iterator[di
     few = [own for own in values if 1 < len(values[own]) <= min(_MOST_LABEL_VALUES, len(table.rows) / 2 + 1)]
     given = dict(source.columns)
     if not has_header(table):
-        # Where nothing names it, the patient is the column with most values.
-        ids = [own for own in values if own not in findings and len(values[own]) > len(table.rows) / 10 + 2]
+        # Such lists put the patient before the file, and numbers after it are boxes.
+        before = table.header[: table.index(columns.key)]
+        ids = [
+            own
+            for own in before
+            if own in values and own not in findings and len(values[own]) > len(table.rows) / 10 + 2
+        ]
         given |= {"patient": ids[0]} if ids else {}
     named = [
         own

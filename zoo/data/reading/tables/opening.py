@@ -11,7 +11,7 @@ from zoo.contract.errors import InputError, counted
 from zoo.data.reading.files.kinds import has_image_extension, table_format
 from zoo.data.reading.tables import cells
 from zoo.data.reading.tables.headers import Line, best_header
-from zoo.data.reading.tables.records import json_lines, parquet_lines
+from zoo.data.reading.tables.records import json_document, json_lines, parquet_lines
 from zoo.data.reading.tables.table import Table
 from zoo.data.reading.tables.text import read_text, separated_lines
 from zoo.data.reading.tables.workbooks import read_sheets
@@ -103,6 +103,8 @@ def _lines(path: Path, keys: Set[str]) -> tuple[Iterable[Line], list[str]]:
     if kind == "parquet":
         return parquet_lines(path), []
     text, notes = read_text(path)
+    if path.suffix.lower() == ".json":
+        return json_document(path, text), notes
     return json_lines(path, text) if kind == "jsonl" else separated_lines(path, text, keys), notes
 
 

@@ -1,4 +1,4 @@
-"""Tables whose cells have types: JSON Lines and parquet, as Hugging Face writes them."""
+"""Tables whose cells have types: JSON, JSON Lines and parquet."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,6 +8,7 @@ from typing import Any
 
 from zoo.contract.errors import InputError
 from zoo.data.reading.tables.headers import Line
+from zoo.data.reading.tables.workbooks import MAX_CELLS
 
 
 def as_cell(value: object) -> str:
@@ -27,9 +28,39 @@ def json_lines(path: Path, text: str) -> list[Line]:
     return _lines(records)
 
 
+def json_document(path: Path, text: str) -> list[Line]:
+    """A list of objects, or one object that gives each file's name its label or an object."""
+    try:
+        content = json.loads(text)
+        if isinstance(content, dict):
+            described = (
+                (name, said if isinstance(said, dict) else {"label": said}) for name, said in content.items()
+            )
+            content = [{"name": name, **said} for name, said in described]
+        return _lines({number: dict(record) for number, record in enumerate(content, 1)})
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"{path} is neither COCO nor a JSON list of objects. Save it as CSV.") from error
+
+
+def without_objects(record: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Only the categories of Hugging Face's `objects` are kept: nothing says what form the boxes have."""
+    objects = record.get("objects")
+    kinds = (
+        [objects[name] for name in ("category", "categories", "label") if name in objects]
+        if isinstance(objects, dict)
+        else []
+    )
+    if not kinds:
+        return record
+    rest = {name: value for name, value in record.items() if name != "objects"}
+    return rest if rest.keys() & {"label", "labels"} else rest | {"labels": kinds[0]}
+
+
 def parquet_lines(path: Path) -> list[Line]:
     with opening_parquet(path) as file:
         flat = [field.name for field in file.schema_arrow if not is_image_field(field)]
+        if file.metadata.num_rows * len(flat) > MAX_CELLS:
+            raise InputError(f"{path} has more than {MAX_CELLS:,} cells. Keep fewer columns or rows.")
         return _lines(dict(enumerate(file.read(flat).to_pylist(), 1)))
 
 
@@ -53,6 +84,7 @@ def opening_parquet(path: Path) -> Iterator[Any]:
 
 
 def _lines(records: Mapping[int, Mapping[str, object]]) -> list[Line]:
+    records = {number: without_objects(record) for number, record in records.items()}
     names: Sequence[str] = list(dict.fromkeys(name for record in records.values() for name in record))
     body = [(number, [as_cell(record.get(name)) for name in names]) for number, record in records.items()]
     return [(0, list(names)), *body]
