@@ -196,3 +196,10 @@ def test_what_medmnist_saves_has_no_header(tmp_path):
     path = text(tmp_path / "pneumoniamnist.csv", *(",".join(map(str, row)) for row in rows))
     for dataset in (read(tmp_path), read(path)):
         assert (counts(dataset), parts(dataset)) == ({"0": 3, "1": 3}, {"train": 2, "val": 2, "test": 2})
+
+
+def test_a_box_without_area_leaves_its_image_unannotated(tmp_path):
+    text(put(tmp_path, "a.jpg", "b.jpg") / "a.txt", "0 0.5 0.5 0 0.2")
+    dataset = read(tmp_path)
+    assert (dataset.samples[0].labels, dataset.samples[0].regions) == ({"0"}, None)
+    assert "no area" in dataset.notes[-1]

@@ -40,7 +40,10 @@ def is_coco(path: Path) -> bool:
 def _images(path: Path, role: Role | None, files: FileIndex) -> Iterator[Boxed]:
     with parsing(path, "COCO"):
         content = json.loads(path.read_bytes())
-        names = {category["id"]: str(category["name"]) for category in content["categories"]}
+        names = {
+            category["id"]: str(category["name"] or category["id"]).strip()
+            for category in content["categories"]
+        }
         findings = defaultdict(list)
         for annotation in content["annotations"]:
             left, top, width, height = map(float, annotation["bbox"])
