@@ -49,7 +49,7 @@ def group_keys(groups: np.ndarray, keys: np.ndarray) -> np.ndarray:
     np.minimum.at(least, groups, keys)
     # Blank images, and copies that were not grouped, give several groups one key.
     order = np.argsort(least, kind="stable")
-    least[order] += _places(least[order]).astype(np.uint64)
+    least[order] += places_among_equals(least[order]).astype(np.uint64)
     return least[groups]
 
 
@@ -82,7 +82,7 @@ class Queues:
 
     def assign_folds(self, folds: int) -> np.ndarray:
         """Each sample's fold. Fold 0 gets some of every class that can spare a group."""
-        places, lengths = _places(self.strata), np.bincount(self.strata)[self.strata]
+        places, lengths = places_among_equals(self.strata), np.bincount(self.strata)[self.strata]
         short = lengths < folds
         assigned = np.where(short, 0, (2 * places + 1) * folds // (2 * lengths))
         # Queues that are too short for every fold fill the later folds in turn.
@@ -92,7 +92,7 @@ class Queues:
 
     def following(self, fold: np.ndarray, parts: int) -> np.ndarray:
         """Which samples are in the stretch after those of `fold`, with one in `parts` of the other groups."""
-        places, lengths = _places(self.strata), np.bincount(self.strata)
+        places, lengths = places_among_equals(self.strata), np.bincount(self.strata)
         taken, ends = np.unique(self.entries[fold]), np.zeros_like(lengths)
         np.maximum.at(ends, self.strata[taken], places[taken] + 1)
         left = (lengths - np.bincount(self.strata[taken], minlength=len(lengths)))[self.strata]
@@ -100,6 +100,6 @@ class Queues:
         return (((2 * after + 1) * parts < 2 * left) | ((after == 0) & (left > 1)))[self.entries]
 
 
-def _places(values: np.ndarray) -> np.ndarray:
+def places_among_equals(values: np.ndarray) -> np.ndarray:
     """For each of these sorted values, how many equal ones come before it."""
     return np.arange(len(values)) - values.searchsorted(values)

@@ -1,3 +1,4 @@
+import io
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,10 @@ from zoo import Sample
 from zoo.data import copies
 from zoo.data.cache import prepare
 from zoo.data.copies import Copies, find_copies, find_copies_between, with_named_copies
-from zoo.data.copies.candidates import SHORTLIST, nearest
+from zoo.data.copies.candidates import SHORTLIST, Describer, nearest
+from zoo.data.copies.confirm import COARSE
 from zoo.data.grouping import join
+from zoo.data.phantoms import write_phantoms
 from zoo.storage.files import private_cache
 
 
@@ -150,3 +153,15 @@ def test_a_damaged_result_is_searched_again(tmp_path):
     for file in private_cache("copies").glob("*/copies.npz"):
         file.write_bytes(b"")
     assert pairs(find_copies(prepared)) == {(0, 2)}
+
+
+def test_copies_turned_alike_are_nearer_to_their_originals_than_to_each_other(tmp_path):
+    files = sorted(write_phantoms(tmp_path, patients=200).parent.glob("images/*"))
+    originals = np.stack([np.asarray(Image.open(io.BytesIO(file.read_bytes()))) for file in files])
+    turned = [Image.fromarray(each).rotate(15, Image.Resampling.BILINEAR) for each in originals[:60]]
+    images = np.concatenate([turned, originals])
+    thumbnails = COARSE.thumbnails(images, np.tile(np.eye(3), (len(images), 1, 1)))
+    _, vectors = Describer.learn(thumbnails).describe(thumbnails)
+    itself = np.column_stack([np.arange(60), np.arange(60) + 1])
+    matches, similarities = nearest(vectors[:60], vectors, itself, lambda *_: None)
+    assert (matches[np.arange(60), similarities.argmax(axis=1)] == np.arange(60, 120)).mean() >= 0.9

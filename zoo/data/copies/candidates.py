@@ -43,10 +43,8 @@ class Describer:
     def learn(cls, thumbnails: np.ndarray) -> Self:
         count = min(_DISTORTIONS_EACH * len(thumbnails), _MOST_DISTORTIONS)
         originals = thumbnails[np.arange(count) % len(thumbnails)].astype(np.float32)
-        frames = np.array_split(_distortions(count), count // 64 + 1)
-        distorted = np.concatenate(
-            list(map(warp, np.array_split(originals, len(frames)), frames, strict=True))
-        )
+        frames, turns = _distortions(count)
+        distorted = _warp_all(originals, frames)
         rings = _ring_basis(thumbnails.shape[-1])
         both = (
             _expand(each, rings.reshape(len(rings), -1)).swapaxes(0, 1) for each in (originals, distorted)
@@ -54,7 +52,10 @@ class Describer:
         before, after = (np.concatenate([each.real, each.imag], axis=1) for each in both)
         steady = _steady_directions(before, after, _KEPT_RINGS)
         basis = (rings.swapaxes(0, 1) @ steady).swapaxes(0, 1).reshape(len(rings), -1)
-        before, after = (_products(_expand(each, basis)) for each in (originals, distorted))
+        # On square pixels a turn changes the products a little, and in the same way for every image. Unless
+        # that is learnt too, the nearest neighbours of a turned copy are the other turned copies.
+        turned = _warp_all(originals, frames @ turns)
+        before, after = (_products(_expand(each, basis)) for each in (originals, turned))
         centre = after.mean(axis=1, keepdims=True)
         centre[1] = 0  # Mirror images are as likely as the images themselves.
         return cls(basis, centre, _steady_directions(before - centre, after - centre, _DIMENSIONS))
@@ -66,12 +67,26 @@ class Describer:
         return harmonics, unit(halves).reshape(halves.shape)
 
 
-def _distortions(count: int) -> np.ndarray:
+def _distortions(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Random frames that shift, zoom and shear, and as many that turn."""
     random = np.random.default_rng(0)
     zoom, stretch, shear = random.normal(0, [_ZOOM, _STRETCH, _STRETCH], (count, 3)).T
     down, across = random.normal(0, _SHIFT, (2, count))
-    return np.array([[1 + zoom + stretch, shear, down], [shear, 1 + zoom - stretch, across]]).transpose(
-        2, 0, 1
+    frames = np.array([[1 + zoom + stretch, shear, down], [shear, 1 + zoom - stretch, across]])
+    return frames.transpose(2, 0, 1), _turns(random.uniform(-np.pi / 4, np.pi / 4, count))
+
+
+def _turns(angles: np.ndarray) -> np.ndarray:
+    frames = np.tile(np.eye(3, dtype=np.float32), (len(angles), 1, 1))
+    frames[:, 0, 0], frames[:, 0, 1] = np.cos(angles), np.sin(angles)
+    frames[:, 1, 0], frames[:, 1, 1] = -np.sin(angles), np.cos(angles)
+    return frames
+
+
+def _warp_all(images: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """A few at a time, which stay in the processor's cache."""
+    return np.concatenate(
+        [warp(images[at : at + 64], frames[at : at + 64]) for at in range(0, len(images), 64)]
     )
 
 
@@ -166,8 +181,6 @@ def best_poses(
     chosen = np.argsort(-merits, axis=1)[:, :count]
     query, rank = np.nonzero(np.take_along_axis(merits, chosen, axis=1) > -np.inf)
     chosen = chosen[query, rank]
-    angle, mirror = angles[turns.reshape(peaks.shape)[query, chosen]], 1 - 2 * (chosen % 2)
-    frames = np.tile(np.eye(3, dtype=np.float32), (len(query), 1, 1))
-    frames[:, 0, 0], frames[:, 0, 1] = mirror * np.cos(angle), np.sin(angle)
-    frames[:, 1, 0], frames[:, 1, 1] = -mirror * np.sin(angle), np.cos(angle)
+    frames = _turns(angles[turns.reshape(peaks.shape)[query, chosen]])
+    frames[chosen % 2 == 1, :, 0] *= -1
     return query, matches[query, chosen // 2], frames, np.sign(peaks[query, chosen])

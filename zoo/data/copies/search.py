@@ -13,6 +13,7 @@ from zoo.contract.progress import Progress
 from zoo.data.copies.candidates import Describer, best_poses, nearest
 from zoo.data.copies.confirm import COARSE, OUTLINE, align, confirm
 from zoo.data.copies.framing import frames_of
+from zoo.data.grouping import places_among_equals
 
 _BATCH, _FINE_BATCH = 32, 8
 """Small enough for the arrays to stay in the processor's cache."""
@@ -20,6 +21,8 @@ _MOST_THREADS = 8
 _LEARNT_FROM = 1000
 _FEWEST_ALIGNED, _MOST_ALIGNED, _PAIRS = 4, 12, 120_000
 """Four candidates a view find slight crops. Small data sets can afford more, which also find deep ones."""
+_CONFIRMED = 2
+"""Candidates of each image. One true link joins it to its set, and look-alikes are slow to refute."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ def _views(images: Inputs, progress: Progress) -> _Views:
 def _roughly_aligned(
     ours: _Views, theirs: _Views, their_keys: np.ndarray, barred: np.ndarray, progress: Progress
 ) -> list[np.ndarray]:
-    """The views whose thumbnails agree, as `best_poses` gives them: the best for each pair of images."""
+    """The views whose thumbnails agree, as `best_poses` gives them: the best few for each image."""
     by_content = np.argsort(their_keys[theirs.owners], kind="stable")
     describer = Describer.learn(theirs.thumbnails[by_content[:_LEARNT_FROM]])
 
@@ -106,8 +109,9 @@ def _roughly_aligned(
 
     *found, correlations = _in_batches(align_batch, len(matches), progress, "Aligning candidates")
     pairs = ours.owners[found[0]] * len(their_keys) + theirs.owners[found[1]]
-    order = np.argsort(-correlations, kind="stable")
-    best = order[np.unique(pairs[order], return_index=True)[1]]
+    order = np.lexsort((-correlations, ours.owners[found[0]]))
+    best = order[np.sort(np.unique(pairs[order], return_index=True)[1])]
+    best = best[places_among_equals(ours.owners[found[0][best]]) < _CONFIRMED]
     return [column[best] for column in found]
 
 
