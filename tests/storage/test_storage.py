@@ -1,9 +1,12 @@
 import re
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from zoo.storage import files, names
 from zoo.storage.csv_text import guard, unguard
 from zoo.storage.files import build_once, replacing
 from zoo.storage.names import slug
@@ -30,3 +33,24 @@ def test_a_failed_write_leaves_what_was_there(tmp_path):
         build_once(tmp_path / "folder", lambda draft: (draft / "half").write_text("x") / 0)
     assert file.read_text() == "old"
     assert {each.name for each in tmp_path.iterdir() if each.suffix != ".lock"} == {"file"}
+
+
+def test_a_rename_is_tried_again_while_a_virus_scanner_holds_the_folder(tmp_path, monkeypatch):
+    rename, refusals = Path.replace, [PermissionError, PermissionError]
+
+    def held(source, target):
+        if refusals:
+            raise refusals.pop()
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "replace", held)
+    folder = files.build_once(tmp_path / "made", lambda draft: (draft / "file").touch())
+    assert (folder / "file").is_file() and not refusals
+
+
+@pytest.mark.parametrize(
+    ("system", "line"), [("nt", r'zoo "my data" runs\a'), ("posix", r"zoo 'my data' 'runs\a'")]
+)
+def test_a_command_is_quoted_for_this_systems_shell(monkeypatch, system, line):
+    monkeypatch.setattr(names, "os", SimpleNamespace(name=system))
+    assert names.command_line(["zoo", "my data", "runs\\a"]) == line

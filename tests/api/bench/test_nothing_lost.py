@@ -10,6 +10,7 @@ import pytest
 
 import zoo
 from tests.api.bench.builders import TOYS, contents, finish, start, statuses, trials, write_data
+from tests.api.bench.toys import Ridge
 
 NETWORK = """
 import os, time
@@ -54,6 +55,27 @@ def test_each_kind_of_failure_is_a_row_and_the_rest_go_on(data, bench):
     for name, words in reasons.items():
         assert words in results[name].record.reason
         assert "Traceback" in next(Path("run/private/trials", name).glob("*/log.txt")).read_text()
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["DefaultCPUAllocator: not enough memory", "Invalid buffer size: 9 GB", "CUBLAS_STATUS_ALLOC_FAILED"],
+)
+def test_each_systems_words_for_a_lack_of_memory_are_known(data, bench, words):
+    class Greedy(Ridge):
+        def fit(self, train, val, context):
+            raise RuntimeError(words)
+
+    assert "ran out of memory" in bench(data, zoo.MethodSpec("greedy", method=Greedy))["greedy"].record.reason
+
+
+def test_a_failed_count_of_macs_keeps_the_parameters_and_is_said(data, bench):
+    class Uncounted(Ridge):
+        def cost(self):
+            return zoo.Cost(65, None, macs_failure="RuntimeError: no")
+
+    row = bench(data, zoo.MethodSpec("uncounted", method=Uncounted))["uncounted"]
+    assert (row.params, row.macs) == (65, None) and "MACs could not be counted" in row.notes[0]
 
 
 def test_a_network_that_diverges_is_a_failed_row(data, bench):

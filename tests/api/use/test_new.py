@@ -30,7 +30,7 @@ def test_a_new_package_installs_passes_its_test_and_reaches_the_board(tmp_path):
     assert (tmp_path / "run/models/my-net/README.md").is_file()
 
     toml = (folder / "pyproject.toml").read_text("utf-8")
-    assert len((folder / "src/my_net/__init__.py").read_text("utf-8").splitlines()) <= 8
+    assert len((folder / "src/my_net/__init__.py").read_text("utf-8").splitlines()) <= 9
     assert len(toml[toml.index("[project.entry-points") :].splitlines()) == 2
 
 

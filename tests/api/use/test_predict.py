@@ -5,6 +5,7 @@ import tempfile
 import nibabel
 import numpy as np
 import pytest
+from imagecodecs import imread
 from PIL import Image
 from typer.testing import CliRunner
 
@@ -70,7 +71,7 @@ def test_heat_maps_keep_proportions_and_replace_only_their_own(run, films, tmp_p
     for _ in range(2):
         model.predict(films, heatmaps=tmp_path / "maps")
     pictures = list((tmp_path / "maps").iterdir())
-    assert [Image.open(file).size for file in pictures] == [(60, 40)] * 3
+    assert [imread(file).shape[:2] for file in pictures] == [(40, 60)] * 3
     shutil.copy(films / "a/x.png", pictures[0])
     with pytest.raises(zoo.InputError, match="would replace"):
         model.predict(films, heatmaps=tmp_path / "maps")

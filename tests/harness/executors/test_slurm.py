@@ -213,3 +213,16 @@ def test_refusals_name_the_mend(fake, trials_that, monkeypatch, tmp_path):
     monkeypatch.setattr(cluster, "find_spec", lambda name: None)
     with pytest.raises(InputError, match="pip install submitit"):
         SlurmExecutor(Registry(), Suite())
+
+
+def test_a_value_stays_one_line_of_the_batch_script():
+    with pytest.raises(InputError, match="must be one line"):
+        cluster.sbatch_options({"comment": "a\ntouch file"})
+
+
+def test_another_clusters_jobs_are_looked_for_there(fake):
+    fake.define(
+        "squeue", 'case "$*" in *--clusters=far*) printf "CLUSTER: far\\n7_0|RUNNING|None|zoo\\n";; esac'
+    )
+    assert not cluster.read_queue()
+    assert cluster.read_queue("far")[cluster.ArrayTask("zoo", 0)].alive

@@ -34,8 +34,8 @@ def find_offset(planes: Iterable[Plane]) -> int | None:
         if has_peaks and is_steep and haze + bone < 0.3 * tissue and below < 0.03:
             return offset
     # A scan that is cropped to the lungs, or masked, lacks a peak. Little else is as negative as air.
-    below, air, *_, bone = shares[0]
-    return 0 if air > 0.02 and below + bone < 0.25 else None
+    below, air, haze, *_, bone = shares[0]
+    return 0 if air > 0 and air + haze > 0.02 and below + bone < 0.25 else None
 
 
 def in_window(plane: Plane, window: Window, offset: int = 0) -> Plane:
