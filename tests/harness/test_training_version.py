@@ -26,6 +26,8 @@ CASES = {
     # Frozen stages, the probe, Grad-CAM and the multi-label thresholds.
     "fine-tuned": ("resnet18", {"backbone": "test_resnet", "lr": 1e-4}),
 }
+TOLERANCES = {"from scratch": 2e-5, "fine-tuned": 2e-3}
+"""The probe's optimiser magnifies each processor's rounding."""
 
 
 def predictions(case, folder):
@@ -59,7 +61,7 @@ def test_predictions_move_only_with_the_version(case, tmp_path):
     assert stored["version"] == TRAINING_VERSION, "Record the new version's predictions; see above."
     for name, values in predictions(case, tmp_path).items():
         advice = f"The {name} have moved. If that is meant, raise TRAINING_VERSION and record them again."
-        np.testing.assert_allclose(values, stored[case][name], rtol=0, atol=2e-3, err_msg=advice)
+        np.testing.assert_allclose(values, stored[case][name], rtol=0, atol=TOLERANCES[case], err_msg=advice)
 
 
 if __name__ == "__main__":
