@@ -11,6 +11,7 @@ from safetensors.torch import save_file
 import zoo
 from tests.training.builders import fitted, make, spots
 from zoo.contract.errors import ContractError
+from zoo.data.phantoms import write_phantoms
 from zoo.training.backbones import backbone_weights, build_backbone
 from zoo.training.weights import fetch_weights, weights_digest
 
@@ -105,6 +106,17 @@ def test_a_transformer_has_timms_names_at_any_size(tmp_path, name, prefix_tokens
     vit = build_backbone(f"hf:{tmp_path}", 0, 42, tmp_path)
     assert (vit.patch_embed.num_patches, vit.num_prefix_tokens, vit.num_features) == (25, prefix_tokens, 16)
     assert vit.forward_features(torch.zeros(1, 3, 42, 42)).shape == (1, 25 + prefix_tokens, 16)
+
+
+@pytest.mark.parametrize("method", ["probe:hf:{}", "resnet18"])
+def test_a_runs_model_opens_without_the_folder_that_its_backbone_came_from(tmp_path, method):
+    repository(folder := tmp_path / "repository", "vit")
+    changes = {"size": 32, "epochs": 0} | ({"backbone": f"hf:{folder}"} if method == "resnet18" else {})
+    row = {"method": method.format(folder), "name": "ours", "set": changes}
+    data = write_phantoms(tmp_path / "data", patients=15, size=32)
+    assert zoo.bench(data, [row], tmp_path / "run", on="inline", quiet=True).complete
+    shutil.rmtree(folder)
+    assert len(zoo.load_model(tmp_path / "run/models/ours").predict(tmp_path / "data/images")) > 0
 
 
 def test_a_repositorys_code_is_never_run(tmp_path):

@@ -15,14 +15,17 @@ from torch import Tensor, nn
 from zoo.contract.errors import ContractError, InputError
 from zoo.training.hf_backbones import build_hf_backbone
 from zoo.training.state_dicts import read_state, without_prefix
-from zoo.training.weights import HF, TIMM_HUB, fetch_description
+from zoo.training.weights import CONFIG_FILES, HF, TIMM_HUB, fetch_description
 
 _TORCHVISION = "torchvision/"
+_WITHHELD = "[withheld]"
+"""What a shared model has in place of a folder's path. Its saved description then says what it is."""
 
 
 def backbone_weights(name: str) -> str | None:
     """What `fetch_weights` needs for the weights that the name stands for."""
-    name = _full_name(name)
+    if (name := _full_name(name)) == _WITHHELD:
+        return None
     if name.startswith(HF) and not find_spec("transformers"):
         raise InputError(f"{name} needs transformers: pip install transformers, or '.[hf]' in a checkout")
     if name.startswith((HF, TIMM_HUB)):
@@ -71,7 +74,8 @@ def build_backbone(
     name, state = _full_name(name), None if weights is None else read_state(weights)
     description = description or backbone_description(name, weights)
     network: Any
-    if description and name.startswith(HF):
+    is_transformers = description is not None and "model_type" in _stated(description)
+    if description and is_transformers:
         network = build_hf_backbone(description, outputs, size, state)
     elif name.startswith(_TORCHVISION):
         network = _torchvision_network(name.removeprefix(_TORCHVISION), outputs, state)
@@ -79,7 +83,7 @@ def build_backbone(
         network = _timm_network(name, outputs, size, state, source, description, options)
     loaded = _loaded_layers(network, state) if state else [False]
     # timm loads leniently when it swaps the head, so another network's file would leave this one random.
-    if state and not name.startswith(HF) and sum(loaded) < 0.8 * len(loaded):
+    if state and not is_transformers and sum(loaded) < 0.8 * len(loaded):
         raise _other_network(state)
     network.has_loaded_head = outputs > 0 and loaded[-1]
     return network
@@ -143,10 +147,15 @@ def _timm_network(
     return network
 
 
+def _stated(folder: Path) -> dict[str, Any]:
+    if not (files := [folder / name for name in CONFIG_FILES if (folder / name).is_file()]):
+        raise ContractError(f"the backbone's folder holds no {CONFIG_FILES[0]}")
+    return json.loads(files[0].read_text("utf-8"))
+
+
 def _described(folder: Path) -> tuple[str, dict[str, Any], dict[str, Any]]:
     """The name to give timm, what to lay over its configuration, and that configuration."""
-    file = next(each for each in (folder / "config.json", folder / "open_clip_config.json") if each.is_file())
-    stated = json.loads(file.read_text("utf-8"))
+    stated = _stated(folder)
     if "architecture" in stated:
         return f"local-dir:{folder}", {}, stated.get("pretrained_cfg", stated)
     # An open_clip model whose image tower is a timm model, as BiomedCLIP's is.
@@ -155,7 +164,7 @@ def _described(folder: Path) -> tuple[str, dict[str, Any], dict[str, Any]]:
         key: value for key, value in stated.get("preprocess_cfg", {}).items() if key in ("mean", "std")
     }
     if not timm.is_model(tower) or len(scaling) < 2:
-        raise ContractError("its repository describes no timm model. For a transformers model, write hf:ID")
+        raise ContractError("its repository describes neither a timm model nor a transformers one")
     return tower, scaling, _timm_config(tower)
 
 

@@ -161,8 +161,7 @@ def _load(description: Path, state: dict[str, Tensor] | None) -> tuple[Any, dict
         except (KeyError, OSError, ValueError) as error:
             raise ContractError(
                 "it is no vision model that transformers knows, with a config.json and a "
-                "preprocessor_config.json; a repository's own code is never run. "
-                "For a timm or open_clip model, write hf-hub:ID"
+                "preprocessor_config.json; a repository's own code is never run"
             ) from error
         if kind.main_input_name != "pixel_values" or getattr(config, "quantization_config", None):
             raise ContractError(
