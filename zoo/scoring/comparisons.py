@@ -18,8 +18,6 @@ from zoo.scoring.intervals import (
     t_quantile,
 )
 
-_NORMAL_QUANTILE = 1.959964
-
 type Noise = tuple[float, float]
 """A variance and its degrees of freedom."""
 
@@ -49,6 +47,8 @@ def gaps_to_leader(rows: Mapping[str, Draws]) -> dict[str, Estimate]:
     The data picks the leader, so the bar is the largest standardised error over every pair of rows. Rows
     that are clearly behind are then set aside and the bar is found again, so that they cause no ties.
     """
+    from scipy.special import ndtr, stdtrit
+
     if len(rows) < 2:
         return {}
     names, training = sorted(rows), _training_noise(rows)
@@ -67,10 +67,11 @@ def gaps_to_leader(rows: Mapping[str, Draws]) -> dict[str, Estimate]:
         for a, b in itertools.combinations(names, 2):
             if spreads[a, b] > NEGLIGIBLE:
                 largest = np.maximum(largest, np.abs(errors[a] - errors[b]) / spreads[a, b])
-        bar = max(float(np.quantile(largest, 0.95)) / _NORMAL_QUANTILE, 1)
+        # The standard errors are themselves uncertain, so the bar is Student's, as far out in the tail.
+        level = np.clip(ndtr(np.quantile(largest, 0.95)), 0.975, 1 - 1e-12)
         for name in set(names) - {leader}:
             pair, spread = (rows[leader], rows[name]), spreads[leader, name]
-            reach = bar * t_quantile(_freedom(*pair)) * spread
+            reach = float(stdtrit(max(_freedom(*pair), 1), level)) * spread
             gap = rows[leader].value - rows[name].value
             gaps[name] = _around(gap, reach if spread > NEGLIGIBLE else _unseen_margin(*pair), rows[name])
         tied = [name for name in names if name == leader or not is_above_zero(gaps[name])]
