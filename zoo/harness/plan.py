@@ -12,7 +12,7 @@ from zoo.harness import settings as layers
 from zoo.harness.machine import Machine
 from zoo.harness.method_code import CORE_VERSIONS, method_class, plugin_digest
 from zoo.harness.model import images_for, sizes_in
-from zoo.harness.public import public_settings, weights_in_words
+from zoo.harness.public import public_method, public_settings, weights_in_words
 from zoo.harness.records import GridPoint, Origin, Row
 from zoo.harness.samples import OTHER_ROWS_COLUMNS
 from zoo.harness.suite import Recipe, RowRequest, Suite
@@ -29,9 +29,7 @@ def requested_rows(suite: Suite, registry: Registry) -> list[RowRequest]:
         named = [row for row in asked if row.method != "all"]
         everything = registry.names(lambda spec: spec.name not in [row.name or row.method for row in named])
         asked = [*named, *(RowRequest(method=name) for name in everything)]
-    rows = _with_received_named(
-        [row for at, row in enumerate(asked) if row not in asked[:at]], suite, registry
-    )
+    rows = _with_short_names([row for at, row in enumerate(asked) if row not in asked[:at]], suite, registry)
     names = Counter(row.name or row.method for row in rows)
     if twice := [name for name, count in names.items() if count > 1]:
         raise InputError(f"Two rows are called '{twice[0]}'. Give each its own `name` in the suite.")
@@ -141,8 +139,8 @@ def sizes_to_decode(rows: Sequence[Row], earlier: Sequence[Row]) -> set[int]:
     return sizes_of(rows) | {int(size) for each in sizes for size in each}
 
 
-def _with_received_named(rows: Sequence[RowRequest], suite: Suite, registry: Registry) -> list[RowRequest]:
-    """A model's row goes by a short name, and never by its path."""
+def _with_short_names(rows: Sequence[RowRequest], suite: Suite, registry: Registry) -> list[RowRequest]:
+    """The row of a model or backbone on disk goes by a short name, and never by its path."""
     named, taken = [], {row.name for row in rows} | set(() if suite.evaluate else registry.names(bool))
     for row in rows:
         spec = registry.find(row.method).spec
@@ -159,6 +157,8 @@ def _with_received_named(rows: Sequence[RowRequest], suite: Suite, registry: Reg
                 f"'{row.method}' is a method to train, and `zoo evaluate` trains nothing. Give a model, such "
                 "as RUN/models/resnet18, or use `zoo bench`."
             )
+        elif not row.name and public_method(row.method) != row.method:
+            row = row.model_copy(update={"name": f"{row.method.partition(':')[0]}:{Path(row.method).name}"})
         named.append(row)
     return named
 

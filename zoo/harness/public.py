@@ -29,6 +29,7 @@ PRIVATE_KEYS = (
 )
 """The keys of a suite that hold paths, or the user's words for what is in their tables."""
 
+HIDDEN = "[withheld]"
 _HUB_ID = re.compile(r"([\w-]{2,}:)*[\w-][\w.-]*/[\w.-]+(@[\w.-]+)?")
 _SIGNED_URL = r"\w+://\S*[?@]\S*"
 _PATH = r"(?<![\w:/.%])(?:~|\.\.|private|[A-Za-z]:)?[/\\][^\s/\\]+(?:[/\\][^\s)'\"]*)*"
@@ -45,6 +46,12 @@ def weights_in_words(source: str) -> str:
     return source if is_public else "a file"
 
 
+def public_method(name: str) -> str:
+    """`probe:hf:/a/folder` names a path."""
+    prefix, colon, _ = name.partition(":")
+    return f"{prefix}:{HIDDEN}" if colon and _is_location(name) else name
+
+
 def public_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Also for a tuning grid, whose values are tuples."""
 
@@ -53,7 +60,7 @@ def public_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
             return tuple(public(key, each) for each in value)
         if key == "weights":
             return weights_in_words(value)
-        return "[withheld]" if _is_location(value) else value
+        return HIDDEN if _is_location(value) else value
 
     return {key: public(key, value) for key, value in settings.items()}
 
@@ -76,7 +83,8 @@ class Gate:
         source = str(row.settings.get("weights", "default"))
         return replace(
             row,
-            method=row.family if _is_location(row.method) else row.method,
+            method=row.family if row.pretrained and _is_location(row.method) else public_method(row.method),
+            family=public_method(row.family),
             reason=self._text(re.sub(r" \(log: .*\)", "", row.reason)),
             weights=row.weights if source == "default" or "weights" in row.grid else weights_in_words(source),
             changes=public_settings(row.changes),
@@ -100,8 +108,8 @@ class Gate:
         return tuple(map(self._text, texts))
 
     def _text(self, text: str) -> str:
-        text = _LOCATION.sub(lambda found: found[0] if self._is_in_a_name(found[0]) else "[withheld]", text)
-        return _WORD.sub(lambda word: "[withheld]" if self._identifies(word[0]) else word[0], text)
+        text = _LOCATION.sub(lambda found: found[0] if self._is_in_a_name(found[0]) else HIDDEN, text)
+        return _WORD.sub(lambda word: HIDDEN if self._identifies(word[0]) else word[0], text)
 
     def _is_in_a_name(self, text: str) -> bool:
         return any(text.rstrip(".,") in name for name in (self._truth.name, *self._truth.classes))

@@ -89,6 +89,18 @@ def test_what_a_plugin_says_loses_its_paths_urls_and_ids(data, bench):
     )
 
 
+def test_a_method_whose_argument_is_a_path_is_published_without_it(data, bench):
+    Path("mine.py").write_text(
+        "import zoo\nfrom tests.api.bench.toys import Logistic\n@zoo.hookimpl\n"
+        "def zoo_methods(): return [zoo.MethodSpec('on:', method=Logistic)]"
+    )
+    results = bench(data, [f"on:/{MARKER}/net", "logistic", "ensemble"], plugins=[TOYS, "mine.py"])
+    assert {"on:net", "ensemble"} <= {row.name for row in results.scored}
+    assert public_files_with(MARKER, Path("run")) == []
+    for model in Path("run/models").iterdir():
+        assert len(zoo.load_model(model, plugins=[TOYS, "mine.py"]).predict(data)) == 48
+
+
 def test_a_suites_plugins_are_named_before_they_run(data, caplog):
     Path("theirs.py").write_text("raise SystemExit")
     Path("s.toml").write_text('data = "data"\nplugins = ["theirs.py"]\n')
