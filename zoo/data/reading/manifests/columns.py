@@ -124,9 +124,9 @@ def find_columns(table: Table, source: Source, key: str) -> Columns:
                 notes.append(f"By its cells, the {ours} is column {table.index(found[0]) + 1}.")
         return found[0] if found else None
 
-    def start(own: str) -> set[str]:
+    def some_cells(own: str) -> set[str]:
         at = table.header.index(own)
-        return {row[at] for row in table.rows[:: 1 + len(table.rows) // 2000]} - {""}
+        return {row[at] for row in (*table.rows[:1000], *table.rows[:: 1 + len(table.rows) // 1000])} - {""}
 
     def has_repeats() -> bool:
         return bool(named_like("reader", table, source)) and len(set(table.column(key))) < len(table.rows)
@@ -135,7 +135,7 @@ def find_columns(table: Table, source: Source, key: str) -> Columns:
         is_synonym = name_key(own) in _SYNONYMS["split"].split()
         if not is_synonym and _FLAG.fullmatch(name_key(own)):
             return split_flag(table, own) is not None
-        roles = set(map(role_of, start(own)))
+        roles = set(map(role_of, some_cells(own)))
         return (
             None not in roles
             and (is_synonym or len(roles) > 1)
@@ -143,9 +143,11 @@ def find_columns(table: Table, source: Source, key: str) -> Columns:
         )
 
     def holds_views(own: str) -> bool:
-        views = [is_frontal(cell) or is_lateral(cell) for cell in start(own) if len(cell) < 30]
+        views = [is_frontal(cell) or is_lateral(cell) for cell in some_cells(own) if len(cell) < 30]
         return name_key(own) in _SYNONYMS["view"].split() or (
-            any(map(is_frontal, start(own))) and sum(views) > 0.6 * len(start(own)) and len(views) < 20
+            any(map(is_frontal, some_cells(own)))
+            and sum(views) > 0.6 * len(some_cells(own))
+            and len(views) < 20
         )
 
     label = None if source.label_columns or source.label_from else find("label")
@@ -154,7 +156,7 @@ def find_columns(table: Table, source: Source, key: str) -> Columns:
         "patient": find("patient"),
         "split": find("split", holds_split, anywhere=True),
         "mask": find("mask"),
-        "lungs": find("lungs", lambda own: any(map(has_image_extension, start(own)))),
+        "lungs": find("lungs", lambda own: any(map(has_image_extension, some_cells(own)))),
         "reader": find("reader") if has_repeats() else None,
     }
     sides = {ours: own for ours in {name for form in _BOXES for name in form} if (own := find(ours))}
