@@ -8,14 +8,13 @@ import zoo
 def _control(name: str, method: str, summary: str, **particulars: Any) -> zoo.MethodSpec:
     return zoo.MethodSpec(
         f"control-{name}",
-        method=f"zoo_controls.{name}:{method}",
+        method=f"zoo_controls.{method}",
         summary=summary,
         family="control",
-        settings={"size": 32},
         handles=("multilabel", "scans"),
         control=True,
         gmacs=0,
-        **particulars,
+        **{"settings": {"size": 32}} | particulars,
     )
 
 
@@ -23,27 +22,39 @@ def _control(name: str, method: str, summary: str, **particulars: Any) -> zoo.Me
 def zoo_methods() -> list[zoo.MethodSpec]:
     return [
         _control(
-            "majority", "Majority", "Always the commonest training class", outputs=("scores", "decisions")
+            "majority",
+            "majority:Majority",
+            "Always the commonest training class",
+            outputs=("scores", "decisions"),
         ),
-        _control("border", "Border", "A forest on the outer tenth of a thumbnail"),
+        _control("border", "border:Border", "A forest on the outer tenth of a thumbnail"),
         _control(
             "metadata",
-            "Metadata",
+            "metadata:Metadata",
             "A forest on image size, file type, colour mode, view and source; no pixels",
             metadata=("width", "height", "slices", "container", "mode", "view", "source"),
         ),
         _control(
             "nearest",
-            "Nearest",
+            "nearest:Nearest",
             "The label of the nearest training thumbnail",
             outputs=("scores", "decisions"),
             keeps_training_data=True,
         ),
         _control(
             "position",
-            "Position",
+            "position:Position",
             "The mean training region, scaled by a thumbnail's probability of a lesion",
             outputs=("heatmaps",),
             needs=("regions",),
+        ),
+        _control("outside", "lungs:Outside", "A forest on a thumbnail without its lungs", images=("lungs",)),
+        _control("outline", "lungs:Outline", "A forest on the lungs' shape alone", images=("lungs",)),
+        _control(
+            "columns",
+            "columns:Columns",
+            "A forest on the columns that other rows are given; no pixels",
+            settings={"size": 32, "columns": "age"},
+            metadata=("*",),
         ),
     ]

@@ -12,7 +12,7 @@ from tests.report.made_up import make_roles, make_row, make_run, make_truth
 from tests.report.test_board import page, printed
 from zoo.contract.examples import Prediction
 from zoo.contract.method import Epoch
-from zoo.harness.records import BoardOptions, External, Row, Run, SplitPredictions, TrialResult
+from zoo.harness.records import BoardOptions, External, Row, Run, SplitPredictions, Swaps, TrialResult
 from zoo.report.results import score_run
 
 
@@ -216,3 +216,43 @@ def test_the_board_says_how_rows_differ_beyond_their_scores(tmp_path):
     assert "| 0 of 2 |" in text and "Trained with torch 2.9." in text
     rows = {row["name"]: row for row in json.loads((tmp_path / "results.json").read_text("utf-8"))["rows"]}
     assert [rows["ours"][key] for key in ("failed_points", "chosen_epochs", "attempts")] == [2, [0], 3]
+
+
+def test_a_received_models_folds_are_pooled(tmp_path):
+    random = np.random.default_rng(0)
+    truth = two_classes(ill := random.random(100) < 0.4)
+    roles, risks = make_roles(truth, 5), expit(random.normal(ill))
+    run = Run(truth, roles, (row_of("theirs", roles, risks, pretrained=True),))
+    assert score_run(run)["theirs"].metrics["auroc"].value == pytest.approx(sk.roc_auc_score(ill, risks))
+    assert "received; training data unknown" in page(run, tmp_path)
+
+
+def test_controls_that_can_see_disease_are_never_the_best_control():
+    results = score_run(make_run(skills={"net": 1.5, "control-outside": 3.0, "control-border": 0.1}))
+    assert (results.best_control, results["net"].beats_controls, results.findings) == (
+        "control-border",
+        True,
+        (),
+    )
+
+
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_the_swap_test_by_hand(multilabel, tmp_path):
+    # Of 40 swaps across classes the first 4 name the lungs' class, and of 10 within a class the first 9.
+    ill = np.arange(100) % 2 == 0
+    truth, roles = replace(two_classes(ill), multilabel=multilabel), np.full((1, 100), "test")
+    at = np.arange(50)
+    said = ill[at] == ((at < 4) | ((at >= 40) & (at < 49)))
+    masks = np.zeros((50, 56, 56), bool)
+    masks[:, :28, :28] = True
+    label = np.full(50, 0 if multilabel else -1)
+    swaps = Swaps(at, at + np.where(at < 40, 1, 2), label, masks, part(at, said * 1.0).prediction)
+    row = row_of("net", roles, 0.1 + 0.8 * ill)
+    (trial,) = row.trials
+    mapped = replace(trial.test.prediction, heatmaps=np.tile([[3.0, 1], [1, 0]], (100, 1, 1)))
+    row = replace(row, trials=(replace(trial, swaps=swaps, test=replace(trial.test, prediction=mapped)),))
+    run = Run(truth, roles, (row,), BoardOptions("follows_lungs", by=("sex",)))
+    results, names = score_run(run), ("follows_lungs", "follows_chest", "swap_accuracy", "heat_in_lungs")
+    assert [results["net"].metrics[name].value for name in names] == pytest.approx([0.1, 0.9, 0.9, 0.6])
+    assert "than the lungs': net." in results.findings[0]
+    assert "An even map would get 25%" in page(run, tmp_path)

@@ -8,6 +8,7 @@ import numpy as np
 
 from zoo.data.cache import AUDIT_SIZE
 from zoo.data.cohort import Cohort
+from zoo.data.lungs import lung_masks
 from zoo.report.markdown import bullets, escape, table
 from zoo.report.overlay import TILE, overlay, write_sheet
 from zoo.report.sample_selection import PRIVATE_NOTICE, label_text, pick_examples
@@ -96,14 +97,17 @@ def _summary(column: np.ndarray) -> str:
 def _contact_sheet(cohort: Cohort, assets: Path) -> Iterator[str]:
     inputs, regions = cohort.prepared.inputs(AUDIT_SIZE), cohort.prepared.regions
     shown = pick_examples(cohort.labels, regions.marked, inputs.keys, SHEET_SAMPLES)
+    masks = lung_masks(cohort.prepared, shown, skip_unreadable=True)
     tiles = [
-        overlay(image, region=regions.union(index), size=TILE)
-        for index, image in zip(shown, inputs.images(shown), strict=True)
+        overlay(image, region=regions.union(index), size=TILE, lungs=lungs.astype(float))
+        for index, image, lungs in zip(shown, inputs.images(shown), masks.at(TILE), strict=True)
     ]
     captions = [f"{number}. {_label(cohort, index)}" for number, index in enumerate(shown, 1)]
     write_sheet(assets / "contact-sheet.jpg", tiles, captions, SHEET_COLUMNS)
     yield "## What the methods see"
-    yield "Images should be upright with bone bright. Regions are outlined in green."
+    yield "Images should be upright with bone bright. Regions are outlined in green, and lungs in blue."
+    if doubtful := ", ".join(map(str, np.flatnonzero(~masks.plausible) + 1)):
+        yield f"These lung masks are implausible, and such masks are left out of the swap test: {doubtful}."
     yield f"![Contact sheet]({_ASSETS}/contact-sheet.jpg)"
     yield "\n".join(f"{number}. {_describe(cohort, index)}" for number, index in enumerate(shown, 1))
     if len(scan := inputs.scan(shown[0])) > 1:

@@ -3,7 +3,6 @@
 import html
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +22,7 @@ _SECTIONS = (
     study_tables.not_run,
     score_tables.verdicts,
     study_tables.against,
+    score_tables.swap_test,
     score_tables.per_fold,
     score_tables.per_class,
     score_tables.curves,
@@ -35,12 +35,6 @@ _SECTIONS = (
     study_tables.tuning,
     study_tables.recipes,
 )
-
-
-def import_for_report() -> None:
-    """The slow imports that scoring and plotting otherwise put off until they are needed."""
-    for name in ("scipy.sparse", "scipy.special", "zoo.report.plots"):
-        import_module(name)
 
 
 def write_board(results: Results, folder: Path, *, plots: bool = True, latex: bool = False) -> Results:
@@ -86,7 +80,7 @@ def _test_set(results: Results) -> str:
         text += f" of {counted(len(np.unique(run.truth.groups[results.tested])), 'patient')}"
     if len(run.roles) > 1:
         text += f", in {len(run.roles)} folds"
-    else:
+    elif (run.roles == "train").any():
         train, val = (np.count_nonzero(run.roles == role) for role in ("train", "val"))
         text += f", after training on {train:,} and validating on {val:,}"
     if results.positive:

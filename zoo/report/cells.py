@@ -32,6 +32,10 @@ TITLES = {
     "sensitivity_at_95": "Sensitivity at 95% specificity",
     "specificity_at_90": "Specificity reached",
     "specificity_at_95": "Specificity reached",
+    "follows_lungs": "Follows lungs",
+    "follows_chest": "Follows chest",
+    "swap_accuracy": "Accuracy, swapped within a class",
+    "heat_in_lungs": "Heat in lungs",
     "mean_jaccard": "Mean Jaccard",
     "peak_inside": "Peak inside",
 }
@@ -112,7 +116,7 @@ def duration(seconds: float | None) -> str:
 
 
 def in_sentence(metric: str) -> str:
-    title = TITLES[metric]
+    title = "How often a row follows the lungs" if metric == "follows_lungs" else TITLES[metric]
     return title[0].lower() + title[1:] if title[1].islower() else title
 
 

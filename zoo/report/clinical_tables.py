@@ -86,7 +86,7 @@ def _by_class(results: Results, metric: str, rows: Sequence[RowResult], caption:
 
 
 def _ranking_by_subgroup(results: Results, column: str, groups: Sequence[Subgroup]) -> Section:
-    metric, unit = results.run.options.rank_by, "patient" if results.run.has_patients else "sample"
+    metric, unit = results.label_metric, "patient" if results.run.has_patients else "sample"
     titles = {group.name: f"{group.name}: {counted(group.patients, unit)}" for group in groups}
     tables = wide_tables(
         metric, titles, with_metric(results, metric), lambda row, at: row.subgroups[column][at]

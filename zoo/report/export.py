@@ -65,6 +65,7 @@ def json_row(row: RowResult) -> dict[str, Any]:
         "thresholds": row.thresholds,
         "threshold_rules": row.threshold_rules,
         "trains_on_regions": row.record.trains_on_regions,
+        "pretrained": row.record.pretrained,
         "attempts": row.record.attempts,
         "other_code": row.record.other_code,
         "versions": row.versions,

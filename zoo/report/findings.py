@@ -82,6 +82,8 @@ def _thin_classes(cohort: Cohort) -> Iterator[str]:
             "Scores on so few are mostly noise, and macro averages inherit it. Add patients"
             + (", or test on all of them with --folds 5." if len(cohort.roles) == 1 else ".")
         )
+    if not (training := cohort.roles == "train").any():  # Only received models are scored.
+        return
     validating = [
         min(len(np.unique(cohort.groups[(fold == "val") & among])) for fold in cohort.roles)
         for among in members
@@ -92,7 +94,6 @@ def _thin_classes(cohort: Cohort) -> Iterator[str]:
             f"patients of {some([f'{name} ({count})' for count, name in few])}. The epoch, thresholds and "
             "tuned settings are chosen on it, and so partly by luck. Add patients."
         )
-    training = cohort.roles == "train"
     if untaught := [
         name for name, among in zip(classes, members, strict=True) if not training[:, among].any(axis=1).all()
     ]:

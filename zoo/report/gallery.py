@@ -90,7 +90,10 @@ def _errors(truth: GroundTruth, row: Row, inputs: Inputs, assets: Path) -> Itera
     if not worst:
         yield "It named no wrong class on the test data."
         return
-    yield "Look for wrong labels, unusual images, and heat outside the lungs."
+    yield (
+        "Look for wrong labels, unusual images, and heat outside the lungs. A method gives one map for an "
+        "image, and it shows evidence of disease: where a healthy class was predicted, it is faint."
+    )
     tiles = [_tile(truth, inputs, error.part, error.position) for error in worst]
     captions = [f"{n}. {_verdict(truth, error.part, error.position)}" for n, error in enumerate(worst, 1)]
     write_sheet(assets / "errors.jpg", tiles, captions, COLUMNS)

@@ -36,12 +36,13 @@ class MapScorer:
         if not mapped or not self._lesions.marked.any():
             return row
         pooled = [self._pooled(folds) for folds in mapped]
+        models = np.ones_like(self._folds) if row.record.pretrained else self._folds
 
         def over(images: np.ndarray) -> dict[str, Draws]:
             lesions, resamples = self._lesions.take(images), self._resamples.take(images)
             return mean_over_seeds(
                 [
-                    score_maps(lesions, maps[images], calls[images], resamples, self._folds[images])
+                    score_maps(lesions, maps[images], calls[images], resamples, models[images])
                     for maps, calls, _ in pooled
                 ]
             )
@@ -61,9 +62,7 @@ class MapScorer:
             return row
         if row.record.control or not self._positions.any(axis=1).all():
             return replace(row, patch_aupr_draws=aupr)
-        guesses = (
-            patch_areas(self._lesions.patches, each, self._resamples, self._folds) for *_, each in pooled
-        )
+        guesses = (patch_areas(self._lesions.patches, each, self._resamples, models) for *_, each in pooled)
         position = over_seeds([Draws(areas[1], aupr.patients) for areas in guesses])
         return replace(row, patch_aupr_draws=aupr, gap_to_position=paired_gap(aupr, position))
 

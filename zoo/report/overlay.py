@@ -12,6 +12,7 @@ from zoo.storage.files import replacing
 TILE = 192
 _GAP, _CAPTION = 4, 18
 _REGION_COLOUR = (0, 255, 120)
+_LUNG_COLOUR = (90, 90, 255)
 _HEAT_OPACITY = 0.6
 
 
@@ -20,11 +21,12 @@ def overlay(
     heatmap: np.ndarray | None = None,
     region: np.ndarray | None = None,
     size: int | None = None,
+    lungs: np.ndarray | None = None,
 ) -> Image.Image:
     """A grey uint8 image under a heat map, red to yellow, and the green outline of a region.
 
     Both are in 0..1, on any grid over the whole image. The heat map is not rescaled, so a faint one stays
-    faint. `size` stretches the picture to a square.
+    faint. `size` stretches the picture to a square. `lungs` are outlined in blue.
     """
     picture = Image.fromarray(image)
     if size:
@@ -35,11 +37,12 @@ def overlay(
         green = heat.point(lambda level: max(0, 2 * level - 255))
         colour = Image.merge("RGB", [Image.new("L", heat.size, 255), green, Image.new("L", heat.size, 0)])
         picture.paste(colour, mask=heat.point(lambda level: round(level * _HEAT_OPACITY)))
-    if region is not None and region.any():
-        # Half of its own peak, so that a lesion smaller than a cell is still drawn.
-        inside = _stretched(region / region.max(), picture.size).point(lambda level: 255 * (level > 127))
-        rim = ImageChops.subtract(inside.filter(ImageFilter.MaxFilter(3)), inside)
-        picture.paste(_REGION_COLOUR, mask=rim)
+    for area, line_colour in ((lungs, _LUNG_COLOUR), (region, _REGION_COLOUR)):
+        if area is not None and area.any():
+            # Half of its own peak, so that a lesion smaller than a cell is still drawn.
+            inside = _stretched(area / area.max(), picture.size).point(lambda level: 255 * (level > 127))
+            rim = ImageChops.subtract(inside.filter(ImageFilter.MaxFilter(3)), inside)
+            picture.paste(line_colour, mask=rim)
     return picture
 
 

@@ -14,7 +14,7 @@ from zoo.report import export
 from zoo.report.row_findings import row_findings
 from zoo.report.row_result import RowResult
 from zoo.report.row_scores import RowScorer
-from zoo.scoring.classification import ScoredLabels
+from zoo.scoring.classification import RANKABLE, ScoredLabels
 from zoo.scoring.comparisons import differences, gaps_to_leader, paired_gap
 from zoo.scoring.options import check_options
 from zoo.scoring.subgroups import Subgroup
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = 1
+SEE_DISEASE = ("control-outside", "control-outline")
+"""Controls that can see real disease, such as an effusion or a large heart. No row need beat them."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -57,6 +59,11 @@ class Results:
     @property
     def classes(self) -> tuple[str, ...]:
         return self.run.truth.classes
+
+    @property
+    def label_metric(self) -> str:
+        """The ranking's, for folds, subgroups and external sets. They have no swap test of their own."""
+        return self.run.options.rank_by if self.run.options.rank_by in RANKABLE else "auroc"
 
     @property
     def tested(self) -> np.ndarray:
@@ -130,7 +137,8 @@ def score_run(run: Run, cache: dict[str, Any] | None = None) -> Results:
     rows = sorted(map(scorer.score, run.rows), key=place)
     with_score = [row for row in rows if metric in row.draws]
     leader = next((row.name for row in with_score if not row.record.control), None)
-    best_control = next((row.name for row in with_score if row.record.control), None)
+    blind = (row for row in with_score if row.record.control and row.method not in SEE_DISEASE)
+    best_control = next((row.name for row in blind), None)
     against = _reference(run, [row.name for row in with_score])
     rows = _with_map_verdicts(_with_verdicts(rows, metric, best_control, against), against)
     return Results(

@@ -51,8 +51,10 @@ _SHORTCUTS = {
 
 def row_findings(rows: Sequence[RowResult], labels: ScoredLabels, classes: Sequence[str]) -> tuple[str, ...]:
     methods = [row for row in rows if not row.record.control]
+    first, *shortcuts = list(_shortcuts(rows, labels.patients)) or [""]
+    first = " ".join(filter(None, (first, *_chest_followers(methods))))
     return (
-        *_shortcuts(rows, labels.patients),
+        *filter(None, (first, *shortcuts)),
         *_folds_of_one_class(labels),
         *_uncalled_classes(methods, labels, classes),
         *_aimless_maps(methods),
@@ -76,6 +78,18 @@ def _shortcuts(rows: Sequence[RowResult], patients: int) -> Iterator[str]:
         if accuracy and majority and accuracy > majority:
             scores += f" and {accuracy:.1%} accuracy (the majority class gives {majority:.1%})"
         yield f"{shortcut.subject} gives {scores}. {shortcut.advice}"
+
+
+def _chest_followers(methods: Sequence[RowResult]) -> Iterator[str]:
+    if names := [
+        row.name
+        for row in methods
+        if (row.metrics["follows_chest"].low or 0) > (row.metrics["follows_lungs"].high or 1)
+    ]:
+        yield (
+            "Given one class's lungs in another's chest, these name the chest's class more often than the "
+            f"lungs': {some(names)}. To train without the chest, add --set sees=lungs, or -m dino-lungs."
+        )
 
 
 def _folds_of_one_class(labels: ScoredLabels) -> Iterator[str]:

@@ -131,7 +131,7 @@ class RowResult:
     @property
     def seconds(self) -> float | None:
         """Of training one model, on average."""
-        return _mean(trial.seconds for trial in self.record.trials)
+        return None if self.record.pretrained else _mean(trial.seconds for trial in self.record.trials)
 
     @property
     def latency(self) -> float | None:

@@ -10,6 +10,7 @@ from zoo.harness.records import External, Row, Run, TrialResult
 from zoo.report.map_scores import MapScorer
 from zoo.report.pooling import by_seed, estimates, fold_numbers, joined, mean_over_seeds, pooled_predictions
 from zoo.report.row_result import ExternalScores, Metrics, RowResult
+from zoo.report.swap_scores import SWAP_METRICS, SwapScorer
 from zoo.report.units import Units
 from zoo.scoring.calibration import RISK_METRICS, score_risks
 from zoo.scoring.classification import (
@@ -25,7 +26,7 @@ from zoo.scoring.classification import (
 )
 from zoo.scoring.comparisons import drop, is_nearly_perfect
 from zoo.scoring.intervals import Draws, Estimate, estimate
-from zoo.scoring.options import column_named, positive_class
+from zoo.scoring.options import RANK_BY, column_named, positive_class
 from zoo.scoring.resamples import Resamples
 from zoo.scoring.subgroups import Subgroup, banded, may_be_ids, subgroups
 
@@ -56,6 +57,8 @@ class RowScorer:
         columns = (column_named(name, run.truth.columns) for name in options.by)
         self.subgroups = {name: self._subgroups(name) for name in columns}
         self._maps = MapScorer(run)
+        samples = np.flatnonzero((run.roles == "test").any(axis=0))
+        self._swaps = SwapScorer(run.truth, samples, getattr(options, "swap_classes", ()))
         self._scored: dict[tuple[int, ...], RowResult] = {}
         self._external_resamples: dict[tuple[str, bytes], Resamples] = {}
 
@@ -77,15 +80,17 @@ class RowScorer:
     def _score(self, row: Row) -> RowResult:
         seeds = by_seed(list(map(self._by_unit, row.trials)))
         predictions = [pooled_predictions(folds, self._truth, self._tested) for folds in seeds]
-        scores = [score_labels(self.labels, each) for each in predictions]
-        overall = _overall(scores)
+        # A received model is the same in every fold, so its scores are all on one scale.
+        labels = replace(self.labels, folds=None) if row.pretrained else self.labels
+        scores = [score_labels(labels, each) for each in predictions]
+        overall = _overall(scores) | self._swaps.score(seeds)
         within = {
-            column: {group.name: self._within(group, predictions) for group in groups}
+            column: {group.name: self._within(labels, group, predictions) for group in groups}
             for column, groups in self.subgroups.items()
         }
         return RowResult(
             record=row,
-            metrics=estimates(overall, METRICS),
+            metrics=estimates(overall, (*METRICS, *SWAP_METRICS)),
             per_class={
                 name: self._class_metrics(index, scores, predictions)
                 for index, name in enumerate(self._truth.classes)
@@ -100,7 +105,7 @@ class RowScorer:
                 for column, groups in within.items()
             },
             external={
-                external.truth.name: self._external(external, seeds, predictions)
+                external.truth.name: self._external(labels, external, seeds, predictions)
                 for external in self.run.externals
                 if seeds and all(external.truth.name in fold.external for folds in seeds for fold in folds)
             },
@@ -155,14 +160,14 @@ class RowScorer:
     def _comparable(
         self, overall: Mapping[str, Draws], predictions: Sequence[PooledPredictions]
     ) -> dict[str, Draws]:
-        draws = {name: overall[name] for name in RANKABLE if name in overall and overall[name].defined}
+        draws = {name: overall[name] for name in RANK_BY if name in overall and overall[name].defined}
         decisions = [each.decisions for each in predictions if each.decisions is not None]
         if not decisions:
             return draws
         right = (np.stack(decisions) == self.labels.values).sum(axis=2).mean(axis=0)
         by_patient = np.bincount(self.labels.resamples.patient, right)
         return {
-            name: each if name in AREAS else replace(each, right_calls=by_patient)
+            name: replace(each, right_calls=by_patient) if name in RANKABLE and name not in AREAS else each
             for name, each in draws.items()
         }
 
@@ -188,23 +193,29 @@ class RowScorer:
             name_none=not self.run.knows_every_patient and may_be_ids(name, column),
         )
 
-    def _within(self, group: Subgroup, predictions: Sequence[PooledPredictions]) -> list[Scores]:
+    def _within(
+        self, labels: ScoredLabels, group: Subgroup, predictions: Sequence[PooledPredictions]
+    ) -> list[Scores]:
         """For each seed. The classes that are withheld here are as if unknown."""
         if not group.scorable:
             return []
         withheld = np.array([count is None for count in group.positives])
-        values, members = np.where(withheld, UNKNOWN, self.labels.values), group.members
-        if not self.labels.multilabel:
+        values, members = np.where(withheld, UNKNOWN, labels.values), group.members
+        if not labels.multilabel:
             members = members[(values[members] == 1).any(axis=1)]
-        return _scores_of_part(replace(self.labels, values=values), predictions, members)
+        return _scores_of_part(replace(labels, values=values), predictions, members)
 
     def _external(
-        self, external: External, seeds: list[list[TrialResult]], predictions: Sequence[PooledPredictions]
+        self,
+        labels: ScoredLabels,
+        external: External,
+        seeds: list[list[TrialResult]],
+        predictions: Sequence[PooledPredictions],
     ) -> ExternalScores:
         name = external.truth.name
         truth, indices = self._external_units[name].truth, seeds[0][0].external[name].indices
         shared = tuple(index for index, each in enumerate(self._truth.classes) if each in external.shared)
-        home = replace(self.labels, counted=shared, multilabel=self._truth.multilabel or truth.multilabel)
+        home = replace(labels, counted=shared, multilabel=self._truth.multilabel or truth.multilabel)
         key = name, indices.tobytes()
         if key not in self._external_resamples:
             self._external_resamples[key] = Resamples.draw(truth.groups[indices], seed=1)

@@ -15,7 +15,7 @@ from zoo.report.cells import (
     in_sentence,
     score_cell,
 )
-from zoo.report.results import Results
+from zoo.report.results import SEE_DISEASE, Results
 from zoo.report.row_result import Metrics, RowResult
 from zoo.scoring.classification import AREAS, DIAGNOSTIC, TOP
 
@@ -90,7 +90,8 @@ def ranked_rows(results: Results, metrics: Sequence[str]) -> list[RowResult]:
 
 def ranking(results: Results) -> Iterator[Section]:
     others = DIAGNOSTIC if results.positive else _OF_DECISIONS
-    metrics = list(dict.fromkeys((results.run.options.rank_by, *AREAS, *others)))
+    swapped = ["follows_lungs"] if with_metric(results, "follows_lungs") else []
+    metrics = list(dict.fromkeys((results.run.options.rank_by, *AREAS, *others, *swapped)))
 
     def line(row: RowResult) -> list[Cell]:
         first = score_cell(metrics[0], row.metrics[metrics[0]], strong=row.stands_out)
@@ -143,6 +144,25 @@ def verdicts(results: Results) -> Iterator[Section]:
         yield Section("Gaps", [" ".join([opening, *text])], [row_table(header, rows, cells)])
 
 
+def swap_test(results: Results) -> Iterator[Section]:
+    if not (rows := with_metric(results, "follows_lungs", "swap_accuracy")):
+        return
+    text = (
+        "A test image's lungs were pasted into the chest of another patient, of another class. The table "
+        "gives how often a row then names the lungs' class, and how often the chest's. A swap within a class "
+        "has the same seams, so its accuracy, beside the plain one, shows what they cost."
+    )
+    if classes := getattr(results.run.options, "swap_classes", ()):
+        text += f" Only swaps of these classes count: {', '.join(classes)}."
+    limits = (
+        "This is a measurement, not a verdict. Heart size, effusions and tubes lie outside the lung masks, "
+        "so the chest can hold real evidence. A scanner leaves its mark inside the lungs too, so a row that "
+        "follows them may still use a shortcut."
+    )
+    table = metric_table(("follows_lungs", "follows_chest", "swap_accuracy", "accuracy"), rows)
+    yield Section("Lungs or chest", [text, limits], [table])
+
+
 def positive_sentence(results: Results) -> str:
     if results.positive_is_guessed:
         return (
@@ -171,7 +191,7 @@ def seeds_sentence(results: Results) -> str:
 
 
 def per_fold(results: Results) -> Iterator[Section]:
-    metric, folds = results.run.options.rank_by, results.labels.folds
+    metric, folds = results.label_metric, results.labels.folds
     if folds is None:
         return
     numbers, sizes = np.unique(folds, return_counts=True)
@@ -220,6 +240,10 @@ def _both_classes(results: Results) -> Iterator[Section]:
 def _remarks(row: RowResult, results: Results) -> Iterator[str]:
     if row.record.submitted:
         yield "submitted"
+    if row.record.pretrained:
+        yield "received; training data unknown"
+    if row.method in SEE_DISEASE:
+        yield "can see real disease"
     if row.tied_with_best:
         yield "leader" if row.name == results.leader else "tied with the leader"
     if row.rank and not row.above_chance:
@@ -228,8 +252,10 @@ def _remarks(row: RowResult, results: Results) -> Iterator[str]:
         yield "not above controls"
     if row.rank is None and not row.record.control:
         yield "unranked"
-    if row.record.weights == "none" and any(
-        other.record.weights not in _NO_KNOWN_WEIGHTS for other in results.scored
+    if (
+        row.record.weights == "none"
+        and not row.record.pretrained
+        and any(other.record.weights not in _NO_KNOWN_WEIGHTS for other in results.scored)
     ):
         yield "not pretrained"
     if row.record.other_code:
@@ -249,6 +275,8 @@ def _how_ranked(results: Results) -> str:
         text += f" AU-PR, PPV and NPV hold at the test set's share of {results.positive}, {prevalence:.1%}."
     if results.labels.folds is not None:
         text += " AU-ROC and AU-PR are means over the folds; the other scores pool them."
+        if any(row.record.pretrained for row in results.scored):
+            text += " A received model is the same in every fold, so all its scores pool them."
     if any(row.tied_with_best and row.name != results.leader for row in results.rows):
         text += " A tied row cannot be told from the leader."
     if any(row.beats_controls is False and row.above_chance for row in results.rows):

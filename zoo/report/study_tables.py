@@ -142,7 +142,7 @@ def _external(results: Results, external: External) -> Section:
     name = external.truth.name
     # Beside the ranking's metric, those that are still defined when only one class is present.
     others = ("sensitivity", "specificity") if results.positive else ("balanced_accuracy",)
-    metrics = list(dict.fromkeys((results.run.options.rank_by, *others)))
+    metrics = list(dict.fromkeys((results.label_metric, *others)))
 
     def cells(row: RowResult) -> Iterator[Cell]:
         scores = row.external[name]

@@ -12,6 +12,8 @@ from zoo.data.reading.words import name_key
 from zoo.scoring.classification import RANKABLE
 from zoo.scoring.thresholds import check_threshold_rule
 
+RANK_BY = (*RANKABLE, "follows_lungs")
+
 
 @dataclass(frozen=True)
 class PositiveClass:
@@ -32,13 +34,14 @@ def check_options(
     grid: int = 14,
     threshold: str = "youden",
     score_by: str = "sample",
+    swap_classes: Iterable[str] = (),
 ) -> None:
     """Raise `InputError` for a metric, class, column or rule that does not exist.
 
     It takes every board option by its name. `against` needs the rows, so `check_against` checks it.
     """
-    if rank_by not in RANKABLE:
-        raise InputError(f"--rank-by cannot be '{rank_by}'. {suggestion(rank_by, RANKABLE)}")
+    if rank_by not in RANK_BY:
+        raise InputError(f"--rank-by cannot be '{rank_by}'. {suggestion(rank_by, RANK_BY)}")
     if positive is not None:
         _find(positive, classes, "--positive: the data has no class")
         if len(classes) != 2:
@@ -50,6 +53,8 @@ def check_options(
         column_named(column, names)
     if score_by not in ("sample", "patient"):
         column_named(score_by, names, "score_by")
+    for name in swap_classes:
+        _find(name, classes, "swap_classes: the data has no class")
     if not 2 <= grid <= MASK_SIZE:
         raise InputError(f"The localisation grid must be from 2 to {MASK_SIZE}, not {grid}.")
     check_threshold_rule(threshold)

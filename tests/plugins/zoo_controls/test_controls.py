@@ -23,6 +23,9 @@ def examples(pixels, labels, slices=1, **metadata):
     count = len(labels)
     keys = np.arange(count, dtype=np.uint64)
     inputs = zoo.Inputs(pixels, np.arange(count) * slices, np.full(count, slices), keys, metadata)
+    masks = np.zeros_like(pixels)
+    masks[:, 8:24, 8:24] = 255
+    inputs = inputs.with_extra("lungs", replace(inputs, _store=masks), np.arange(count))
     return zoo.Examples(inputs, np.asarray(labels, np.int8), zoo.RegionSet.unannotated(count))
 
 
@@ -80,6 +83,23 @@ def test_border_sees_the_border_and_nothing_else(rows, low, high):
     pixels = noise(200)
     pixels[1::2, rows, 3:29] = 255
     assert low <= accuracy("border", examples(pixels, np.eye(2)[np.arange(200) % 2])) <= high
+
+
+@pytest.mark.parametrize(("rows", "low", "high"), [(slice(4, 8), 0.95, 1), (slice(8, 24), 0.35, 0.65)])
+def test_outside_sees_all_but_the_lungs_and_outline_no_pixel(rows, low, high):
+    pixels = noise(200)
+    pixels[1::2, rows, 8:24] = 255
+    data = examples(pixels, np.eye(2)[np.arange(200) % 2])
+    assert low <= accuracy("outside", data) <= high
+    assert accuracy("outline", data) == 0.5
+    data.inputs.extra["lungs"]._store[1::2, 20:] = 0
+    assert accuracy("outline", data) == 1
+
+
+@pytest.mark.parametrize("values", [["30", "71.5", "", "80"], ["F", "M", "F", "M"]])
+def test_columns_reads_numbers_and_text(values):
+    data = examples(noise(80), np.eye(2)[np.arange(80) % 2], anything=np.array(values * 20))
+    assert accuracy("columns", data) == 1
 
 
 def test_stored_trees_predict_as_scikit_learn_does(monkeypatch):

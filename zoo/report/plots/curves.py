@@ -28,6 +28,8 @@ class _Line:
     probabilities: bool
     colour: str
     dashes: Literal["-", "--"] = "-"
+    one_model: bool = False
+    """Whether the same model predicted every fold."""
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,11 @@ class _Outcomes:
     folds: np.ndarray
     scores: Sequence[tuple[_Line, np.ndarray]]
 
-    def sweeps(self, scores: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def sweeps(self, line: _Line, scores: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """True and false positives at each threshold, in each fold that has both."""
-        for fold in np.unique(self.folds):
-            _, true, false = sweep(self.present[self.folds == fold], scores[self.folds == fold])
+        folds = np.ones_like(self.folds) if line.one_model else self.folds
+        for fold in np.unique(folds):
+            _, true, false = sweep(self.present[folds == fold], scores[folds == fold])
             if true[-1] and false[-1]:
                 yield true, false
 
@@ -52,7 +55,7 @@ def roc(results: Results) -> Figure | None:
 
     def draw(axes: Axes, outcomes: _Outcomes) -> None:
         for line, scores in outcomes.scores:
-            if folds := [sensitivity(*each) for each in outcomes.sweeps(scores)]:
+            if folds := [sensitivity(*each) for each in outcomes.sweeps(line, scores)]:
                 axes.plot(np.r_[0, _STEPS], np.r_[0, np.mean(folds, axis=0)], line.dashes, color=line.colour)
         _unit_square(axes, "1 - specificity", "Sensitivity")
 
@@ -66,7 +69,7 @@ def precision_recall(results: Results) -> Figure | None:
 
     def draw(axes: Axes, outcomes: _Outcomes) -> None:
         for line, scores in outcomes.scores:
-            if folds := [precision(*each) for each in outcomes.sweeps(scores)]:
+            if folds := [precision(*each) for each in outcomes.sweeps(line, scores)]:
                 axes.plot(_STEPS[1:], np.mean(folds, axis=0), line.dashes, color=line.colour)
         _unit_square(axes, "Recall", "Precision")
 
@@ -139,7 +142,7 @@ def _lines(results: Results) -> list[_Line]:
     scored = [(row, row.predictions.scores) for row in results.scored if row.predictions.scores is not None]
     methods = [(row, scores) for row, scores in scored if not row.record.control]
     lines = [
-        _Line(label(row.name), scores, row.predictions.probabilities, colour)
+        _Line(label(row.name), scores, row.predictions.probabilities, colour, "-", row.record.pretrained)
         for (row, scores), colour in zip(methods, COLOURS, strict=False)
     ]
     controls = [(row, scores) for row, scores in scored if row.name == results.best_control]
