@@ -1,4 +1,4 @@
-"""Our own method: DINOv2-S with a linear image head and a small patch head."""
+"""Our own methods: DINOv2-S with a linear image head and a small patch head, on the image or its lungs."""
 
 import zoo
 
@@ -14,6 +14,8 @@ FAST: zoo.Settings = {
     "clip": 1.0,
     "checkpoint": "last",
 }
+FAST_LUNGS: zoo.Settings = {**FAST, "tuned_stages": 4, "epochs": 2}
+SCRATCH: zoo.Settings = {"lr": 3e-4, "clip": 1.0}
 
 
 @zoo.hookimpl
@@ -24,8 +26,17 @@ def zoo_methods() -> list[zoo.MethodSpec]:
             method="zoo_dino_heads.method:DinoHeads",
             summary="DINOv2-S with an image head and, where regions exist, a patch head",
             settings={"size": 196},
-            recipes={"fast": FAST, "scratch": {"lr": 3e-4, "clip": 1.0}},
+            recipes={"fast": FAST, "scratch": SCRATCH},
             outputs=("scores", "heatmaps"),
             gmacs=6.1,
-        )
+        ),
+        zoo.MethodSpec(
+            "dino-lungs",
+            method="zoo_dino_heads.lungs:DinoLungs",
+            summary="dino-heads on the lungs alone, so that the rest of the chest cannot decide",
+            settings={"size": 256, "swap": 0.5},
+            recipes={"fast": FAST_LUNGS, "scratch": SCRATCH},
+            outputs=("scores", "heatmaps"),
+            gmacs=3.6,
+        ),
     ]

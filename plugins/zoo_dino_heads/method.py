@@ -23,6 +23,8 @@ class DinoHeads(zoo.BackboneMethod):
         "patch_lr": 2e-3,
     }
     uses_regions = True
+    seen_share = 1.0
+    """The side of what the ViT is given, as a share of `size`."""
     _localises = True
     """Whether the patch head had regions to learn from. If not, the heat map is Grad-CAM."""
 
@@ -87,4 +89,4 @@ class DinoHeads(zoo.BackboneMethod):
     @property
     def _side(self) -> int:
         """A whole number of patches, so that one `size` can serve every method of a run."""
-        return PATCH * max(2, round(self.settings["size"] / PATCH))
+        return PATCH * max(2, round(self.settings["size"] * self.seen_share / PATCH))
