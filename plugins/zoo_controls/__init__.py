@@ -6,6 +6,7 @@ import zoo
 
 
 def _control(name: str, method: str, summary: str, **particulars: Any) -> zoo.MethodSpec:
+    particulars.setdefault("settings", {"size": 32})
     return zoo.MethodSpec(
         f"control-{name}",
         method=f"zoo_controls.{method}",
@@ -14,7 +15,7 @@ def _control(name: str, method: str, summary: str, **particulars: Any) -> zoo.Me
         handles=("multilabel", "scans"),
         control=True,
         gmacs=0,
-        **{"settings": {"size": 32}} | particulars,
+        **particulars,
     )
 
 

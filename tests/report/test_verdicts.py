@@ -254,5 +254,6 @@ def test_the_swap_test_by_hand(multilabel, tmp_path):
     run = Run(truth, roles, (row,), BoardOptions("follows_lungs", by=("sex",)))
     results, names = score_run(run), ("follows_lungs", "follows_chest", "swap_accuracy", "heat_in_lungs")
     assert [results["net"].metrics[name].value for name in names] == pytest.approx([0.1, 0.9, 0.9, 0.6])
+    assert results["net"].metrics["unswapped_accuracy"].value == 1
     assert "than the lungs': net." in results.findings[0]
     assert "An even map would get 25%" in page(run, tmp_path)

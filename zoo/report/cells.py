@@ -35,6 +35,7 @@ TITLES = {
     "follows_lungs": "Follows lungs",
     "follows_chest": "Follows chest",
     "swap_accuracy": "Accuracy, swapped within a class",
+    "unswapped_accuracy": "The same images unswapped",
     "heat_in_lungs": "Heat in lungs",
     "mean_jaccard": "Mean Jaccard",
     "peak_inside": "Peak inside",

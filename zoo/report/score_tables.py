@@ -150,7 +150,7 @@ def swap_test(results: Results) -> Iterator[Section]:
     text = (
         "A test image's lungs were pasted into the chest of another patient, of another class. The table "
         "gives how often a row then names the lungs' class, and how often the chest's. A swap within a class "
-        "has the same seams, so its accuracy, beside the plain one, shows what they cost."
+        "has the same seams, so the last two columns show what they cost."
     )
     if classes := getattr(results.run.options, "swap_classes", ()):
         text += f" Only swaps of these classes count: {', '.join(classes)}."
@@ -159,7 +159,7 @@ def swap_test(results: Results) -> Iterator[Section]:
         "so the chest can hold real evidence. A scanner leaves its mark inside the lungs too, so a row that "
         "follows them may still use a shortcut."
     )
-    table = metric_table(("follows_lungs", "follows_chest", "swap_accuracy", "accuracy"), rows)
+    table = metric_table(("follows_lungs", "follows_chest", "swap_accuracy", "unswapped_accuracy"), rows)
     yield Section("Lungs or chest", [text, limits], [table])
 
 

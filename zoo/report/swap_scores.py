@@ -11,7 +11,7 @@ from zoo.report.pooling import mean_over_seeds
 from zoo.scoring.intervals import Draws
 from zoo.scoring.resamples import Resamples, ratio
 
-SWAP_METRICS = ("follows_lungs", "follows_chest", "swap_accuracy", "heat_in_lungs")
+SWAP_METRICS = ("follows_lungs", "follows_chest", "swap_accuracy", "unswapped_accuracy", "heat_in_lungs")
 
 type Fraction = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Samples, and what each adds to a numerator and to its denominator."""
@@ -35,7 +35,7 @@ class SwapScorer:
     def _over_folds(self, folds: Sequence[TrialResult]) -> dict[str, Draws]:
         sums: dict[str, np.ndarray] = {}
         for fold in folds:
-            fractions = self._decisions(fold.swaps) | _heat(fold, fold.swaps) if fold.swaps else {}
+            fractions = self._decisions(fold, fold.swaps) | _heat(fold, fold.swaps) if fold.swaps else {}
             for name, (samples, *parts) in fractions.items():
                 totals = sums.setdefault(name, np.zeros((len(self._tested), 2)))
                 np.add.at(totals, np.searchsorted(self._tested, samples), np.column_stack(parts))
@@ -44,22 +44,26 @@ class SwapScorer:
             for name, totals in sums.items()
         }
 
-    def _decisions(self, swaps: Swaps) -> dict[str, Fraction]:
-        if (decisions := swaps.prediction.decisions) is None:
+    def _decisions(self, fold: TrialResult, swaps: Swaps) -> dict[str, Fraction]:
+        decisions, tested = swaps.prediction.decisions, fold.test.prediction.decisions
+        if decisions is None or tested is None:
             return {}
+        plain = tested[np.searchsorted(fold.test.indices, swaps.lungs)]
         lungs, chests = (self._truth.labels[each] == 1 for each in (swaps.lungs, swaps.chests))
         if self._truth.multilabel:
             about = np.arange(len(lungs)), swaps.label
-            said, lungs, chests = decisions[about], lungs[about], chests[about]
+            said, plain, lungs, chests = (each[about] for each in (decisions, plain, lungs, chests))
             counts = self._counts[swaps.label]
         else:
-            said, lungs, chests = (each.argmax(axis=1) for each in (decisions, lungs, chests))
+            said, plain, lungs, chests = (each.argmax(axis=1) for each in (decisions, plain, lungs, chests))
             counts = self._counts[lungs] & self._counts[chests]
         across, within = counts & (lungs != chests), counts & (lungs == chests)
         return {
             "follows_lungs": (swaps.lungs, across & (said == lungs), across),
             "follows_chest": (swaps.lungs, across & (said == chests), across),
             "swap_accuracy": (swaps.lungs, within & (said == lungs), within),
+            # Classes take turns in the swaps, so the whole test set's accuracy would be no fair comparison.
+            "unswapped_accuracy": (swaps.lungs, within & (plain == lungs), within),
         }
 
 
