@@ -11,7 +11,7 @@ from zoo.contract.errors import InputError, suggestion
 from zoo.harness.earlier_run import stored_suite
 from zoo.harness.folder import RunFolder, merged_run
 from zoo.harness.output import claim_folder
-from zoo.harness.public import publishing
+from zoo.harness.public import PUBLISHED, publishing
 from zoo.harness.submitted_row import add_submitted_row
 from zoo.report.results import Results, score_run
 from zoo.scoring.options import check_against, check_options
@@ -54,6 +54,8 @@ def leaderboard(
     target = user_path(out) if out else merged if len(folders) > 1 else folders[0].path
     if not (is_own := len(folders) == 1 and target.resolve() == folders[0].path.resolve()):
         claim_folder(target)
+    elif not (target / PUBLISHED).exists():
+        Publisher(folders[0]).write(plots=False)  # Format 1's suite and models have not passed the gate yet.
     with folders[0].lock if is_own else nullcontext(), publishing(target) as draft:
         return draft_board(score_run(run), draft, target, latex=latex)
 

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from zoo.contract.samples import Dataset
 from zoo.data.cache import cache_bytes
+from zoo.harness.earlier_run import absent_externals, stored_run
 from zoo.harness.events import Planned
 from zoo.harness.plan import rough_seconds, sizes_of, why_again
 from zoo.registry.discovery import Registry
@@ -43,7 +44,11 @@ def describe_plan(plan: Planned, registry: Registry, command: str) -> Iterator[R
     samples = data.dataset.samples
     lengths = [len(sample.files) for sample in samples]
     folds = len({sample.columns.get(suite.hold_out) for sample in samples}) if suite.hold_out else suite.folds
-    earlier = {row.name: row for row in plan.earlier.finished_rows()} if plan.earlier else {}
+    earlier = (
+        {row.name: row for row in plan.earlier.finished_rows()}
+        if plan.earlier and stored_run(plan.earlier)
+        else {}
+    )
     table = Table("Method", "Recipe", "Size", "Weights", "Rough time", box=box.SIMPLE_HEAD)
     total, remarks = 0.0, []
     for row in plan.rows:
@@ -60,6 +65,8 @@ def describe_plan(plan: Planned, registry: Registry, command: str) -> Iterator[R
     yield f"Controls: {', '.join(row.name for row in plan.rows if row.control) or 'none'}."
     if plan.earlier:
         yield f"This adds to {plan.earlier.path}, and keeps its folds, external data and board options."
+        for source in absent_externals(plan.earlier):
+            yield f"Its external data is no longer at {source.path}; give --external to score new rows on it."
     where = "SLURM" if suite.on == "slurm" else ", ".join(machine.devices)
     trials = f"{folds} fold(s) and {suite.seeds} seed(s)"
     yield f"Plan: {trials} on {where}; roughly {duration(total)} if none is done yet."

@@ -4,8 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from zoo.harness.earlier_run import stored_suite
 from zoo.harness.folder import RunFolder
-from zoo.harness.public import publishing
+from zoo.harness.public import PUBLISHED, publishing
 from zoo.harness.run_models import draft_model
 from zoo.harness.run_suite import suite_text
 from zoo.harness.suite import Suite
@@ -19,7 +20,9 @@ class Publisher:
     """Keeps the scores of rows that it has seen, so that a growing board scores each row once."""
 
     def __init__(self, folder: RunFolder, suite: Suite | None = None) -> None:
-        """Without the latest command's `suite`, the run's own is left as it is."""
+        """Without the latest command's `suite`, the run's own is left as it is, unless it names paths."""
+        if suite is None and not (folder.path / PUBLISHED).exists():
+            suite = stored_suite(folder)
         self._folder, self._suite = folder, suite
         self._scores: dict[str, Any] = {}
 

@@ -33,7 +33,7 @@ def check_plan(
         if dataset is data.dataset:
             check_options(dataset.classes, columns, **vars(suite.board_options))
         else:
-            matching_classes(data.dataset.classes, dataset, suite.data_sources()[0].rename)
+            matching_classes(data.dataset.classes, dataset, suite.rename)
     stored = earlier.stored_rows() if earlier else []
     check_against(suite.against, [(row.name, row.method) for row in (*stored, *rows)])
     if earlier and must_split and not suite.hold_out:
@@ -47,8 +47,8 @@ def check_grows(folder: RunFolder, folds: int, rows: Sequence[Row]) -> None:
         raise InputError(f"{loss}, or choose another --out.")
     asked = {row.name: row for row in rows}
     for old in folder.stored_rows():
-        if (new := asked.get(old.name)) and (old.submitted or old.pretrained != new.pretrained):
-            kind = "submitted predictions" if old.submitted else "another kind of row"
+        if (new := asked.get(old.name)) and (old.submitted or old.pretrained > new.pretrained):
+            kind = "submitted predictions" if old.submitted else "a received model"
             raise InputError(
                 f"{folder.path} has {kind} called '{old.name}'. Give the method another `name` in a suite, "
                 "or choose another --out."

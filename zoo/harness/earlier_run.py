@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
 
 from zoo.contract.errors import InputError
+from zoo.contract.samples import Source
 from zoo.data.cohort import Cohort
 from zoo.data.splits import HOLD_OUT_PARTS
 from zoo.harness.data import SPLIT_VERSION, RunData
@@ -15,63 +17,79 @@ from zoo.harness.folder import RunFolder
 from zoo.harness.output import check_folder, runs_folder
 from zoo.harness.records import Row, Run
 from zoo.harness.stored import DamagedFileError
-from zoo.harness.suite import SPLIT_KEYS, Suite, as_suite_keys
+from zoo.harness.suite import BOARD_KEYS, SPLIT_KEYS, Suite, as_suite_keys
 from zoo.storage.names import command_line, digest, slug
 
-_OF_THE_DATA = ("limit", "evaluate")
-"""These have chosen the samples before the earlier run is looked for."""
+# Not `limit` or `evaluate`: they have chosen the samples before the earlier run is looked for.
+_INHERITED = ("name", "note", "folds", "swap_test", "lungs", *{*SPLIT_KEYS} - {"limit", "evaluate"})
+_FOR_EXTERNALS = ("rename", "unit", "skip_missing", "skip_unreadable")
 
 
 def find_earlier(suite: Suite, data: RunData, asked: Sequence[Row]) -> RunFolder | None:
     """The run that this command most likely adds to. Only the pixels, later, can confirm it."""
     if suite.out:
         check_folder(suite.out, data.paths)
-        return folder if stored_run(folder := RunFolder(suite.out)) else None
+        return folder if (folder := RunFolder(suite.out)).is_run else None
     files = runs_folder(data.paths).glob(f"{slug(data.dataset.name.lower())}-*/private/run.json")
     ids = {sample.id for sample in data.dataset.samples}
     for file in sorted(files, key=lambda file: -file.stat().st_mtime_ns):
-        run = stored_run(folder := RunFolder(file.parents[1]))
-        if not run or run.truth.classes != data.dataset.classes or not _splits_alike(suite, folder):
+        if not _splits_alike(suite, folder := RunFolder(file.parents[1])):
             continue
-        theirs = set(run.truth.ids.tolist())
-        folds = suite.folds if "folds" in suite.model_fields_set else len(run.roles)
+        if not (run := stored_run(folder)):
+            return folder  # It is damaged, and this is the command that mends it.
+        theirs, names_folds = set(run.truth.ids.tolist()), "folds" in suite.model_fields_set
         same_samples = theirs == ids or (theirs < ids and suite.skips_unreadable())
+        folds = suite.folds if names_folds else len(run.roles)
         # Without --out, only five folds go without saying: the default hold-out is the first of them.
-        is_meant = "folds" in suite.model_fields_set or suite.hold_out or folds in (1, HOLD_OUT_PARTS)
-        if (
-            same_samples
-            and is_meant
-            and _can_have(run, folds)
-            and not why_it_would_shrink(folder, folds, asked)
-        ):
+        is_meant = names_folds or suite.hold_out or folds in (1, HOLD_OUT_PARTS)
+        fits = is_meant and _can_have(run, folds) and not why_it_would_shrink(folder, folds, asked)
+        if same_samples and run.truth.classes == data.dataset.classes and fits:
             return folder
     return None
 
 
 def inherit(suite: Suite, folder: RunFolder) -> Suite:
-    """The suite, with the run's split, board options and external data where it names none of its own."""
-    run, before = folder.stored_run(), stored_suite(folder)
-    kept = as_suite_keys(run.options)
-    kept |= {
-        key: getattr(before, key)
-        for key in ("note", "swap_test", "lungs", *SPLIT_KEYS)
-        if before and key not in _OF_THE_DATA
-    }
-    if not (suite.hold_out or kept.get("hold_out")):
-        kept["folds"] = len(run.roles)
+    """The suite, with the run's name, split, board options and external data where it names none."""
+    before = stored_suite(folder)
+    # Either record will do, so that one damaged file does not shrink the board.
+    run = stored_run(folder) if before else folder.stored_run()
+    kept = {key: getattr(before, key) for key in (*_INHERITED, *BOARD_KEYS)} if before else {}
+    if run:
+        kept |= as_suite_keys(run.options)
+        kept |= {} if suite.hold_out or kept.get("hold_out") else {"folds": len(run.roles)}
     kept = {key: value for key, value in kept.items() if key not in suite.model_fields_set}
-    named = {source.path.resolve(): source for source in suite.external}
-    # External data that has moved away keeps its scores; only new rows cannot be run on it.
-    earlier = {
-        each.path.resolve(): each for each in (before.external if before else ()) if each.path.exists()
-    }
-    return suite.model_copy(update={**kept, "external": list((earlier | named).values())})
+    if before and before.external:
+        present = [each for each in before.external if each.path.exists()]
+        kept["external"] = list({each.path.resolve(): each for each in (*present, *suite.external)}.values())
+        # External data is read with these keys of the top level.
+        reading = {key: value for key, value in before.reading.items() if key in _FOR_EXTERNALS}
+        rename = {**reading.get("rename", {}), **suite.reading.get("rename", {})}
+        kept["reading"] = {**reading, **suite.reading, "rename": rename}
+    return suite.model_copy(update=kept)
+
+
+def absent_externals(folder: RunFolder) -> list[Source]:
+    """They keep their scores and their place in the run's suite; only new rows cannot be run on them."""
+    before = stored_suite(folder)
+    return [each for each in before.external if not each.path.exists()] if before else []
+
+
+def with_free_names(rows: Sequence[Row], folder: RunFolder) -> list[Row]:
+    """Every run calls its model `resnet18`, so a received one must not take the row of another's."""
+    stored, named = folder.stored_rows(), list[Row]()
+    for row in rows:
+        if row.pretrained:
+            taken = {each.name for each in (*stored, *rows, *named) if each.method != row.method}
+            names = chain([row.name], (f"{row.name} ({number})" for number in count(2)))
+            row = replace(row, name=next(name for name in names if name not in taken))
+        named.append(row)
+    return named
 
 
 def keeps_its_split(folder: RunFolder, suite: Suite, cohort: Cohort, new: Run) -> bool:
     """Whether an earlier release split this same data. Its test set must then stay the test set."""
-    old = folder.stored_run()
-    if old.split_version == SPLIT_VERSION or len(old.roles) != len(cohort.roles):
+    old = stored_run(folder)
+    if not old or old.split_version == SPLIT_VERSION or len(old.roles) != len(cohort.roles):
         return False
     # Format 1 has no hash of its images alone, so what their files say of themselves stands in.
     sizes = [(old.truth.columns[key], new.truth.columns[key]) for key in ("width", "height", "slices")]
@@ -95,8 +113,10 @@ def why_it_would_shrink(folder: RunFolder, folds: int, asked: Sequence[Row]) -> 
     """What the board would lose to a command with this many folds that asks for these rows."""
     if not (run := stored_run(folder)) or folds == len(run.roles) or not _can_have(run, folds):
         return ""
-    if folds < len(run.roles):
+    if folds < len(folder.load(warn=False).roles):
         return f"{folder.path} has {len(run.roles)} folds. Leave --folds off to keep them"
+    if folds < len(run.roles):
+        return ""  # No row has got the further folds.
     names = {row.name for row in asked}
     if left := [row.name for row in folder.finished_rows() if row.name not in names and not row.control]:
         words = "zoo", "bench", "--suite", folder.suite_file, "--out", folder.path, "--folds", folds
@@ -134,7 +154,10 @@ def _can_have(run: Run, folds: int) -> bool:
 
 def _splits_alike(suite: Suite, folder: RunFolder) -> bool:
     def deciding(each: Suite) -> list[object]:
-        sources = [replace(source, path=Path(), labels=None) for source in each.data_sources()]
+        sources = [
+            replace(source, path=Path(), labels=None, rename={}, skip_missing=False, skip_unreadable=False)
+            for source in each.data_sources()
+        ]
         return [sources, *(getattr(each, key) for key in SPLIT_KEYS)]
 
     return (before := stored_suite(folder)) is not None and deciding(before) == deciding(suite)

@@ -32,7 +32,7 @@ def as_evaluation(
     suite: Suite, data: RunData, requests: Sequence[RowRequest], registry: Registry
 ) -> tuple[Suite, RunData]:
     models = {row.name or "": model for row in requests if (model := registry.find(row.method).spec.received)}
-    dataset = _test_data(data.dataset, models, suite.data_sources()[0].rename)
+    dataset = _test_data(data.dataset, models, suite.rename)
     # Folds serve only the controls, which have to be trained on something.
     keys: dict[str, object] = {"folds": CONTROL_FOLDS}
     if len(windows := {model.window for model in models.values()} - {None}) == 1:
@@ -163,7 +163,7 @@ def _seen_in_training(
         return None
     seen = set(run.truth.ids[np.isin(run.roles[0], ("train", "val"))].tolist())
     try:
-        suite = suite.model_copy(update={"external": [], "pool": None})
+        suite = suite.model_copy(update={"external": [], "pool": None, "methods": []})
         dataset = read_run_data(suite, registry, silent, need_labels=False).dataset
         if len(samples := tuple(each for each in dataset.samples if each.id in seen)) < len(seen):
             return None

@@ -17,7 +17,7 @@ from zoo.harness.model import MODEL_FILE, ModelInfo
 from zoo.harness.predictions import TRAIN_AGAIN, label_cell, load_parts
 from zoo.harness.public import Gate
 from zoo.harness.records import BoardOptions, Row, Run, TrialResult, links
-from zoo.harness.stored import DamagedFileError, read_json, write_json
+from zoo.harness.stored import DamagedFileError, read_json, reading, write_json
 from zoo.harness.swaps import load_swap_prediction
 from zoo.harness.trial import MODEL_FOLDER, RECORD_FILE, external_folder, swaps_folder
 from zoo.harness.truth import REPEAT, load_fold, load_truth, save_truth
@@ -86,9 +86,14 @@ class RunFolder:
         """The run as reports may see it. A row with a damaged file is `failed`; if `strict`, that raises."""
         _, run, gate = self._read_run()
         run = replace(run, options=options or run.options, command=REPEAT_COMMAND)
-        rows = []
-        for stored in self.stored_rows():
-            key = replace(stored, trials=()), links(stored.trials), run.options
+        stored_rows, rows = self.stored_rows(), []
+        # A run that is gaining folds shows the ones it had, until a method has them all.
+        had = [
+            max(trial.fold for trial in row.trials) for row in stored_rows if row.trials and not row.control
+        ]
+        run = replace(run, roles=run.roles[: max(had, default=None)])
+        for stored in stored_rows:
+            key = replace(stored, trials=()), links(stored.trials), run.options, len(run.roles)
             try:
                 if stored.name not in self._rows or self._rows[stored.name][0] != key:
                     self._rows[stored.name] = key, gate.row(self._read_row(stored, run))
@@ -132,12 +137,16 @@ class RunFolder:
             roles = np.array([load_fold(self.roles_file(name))["roles"] for name in table["folds"]])
             return {**table, "truth": load_truth(self.truth_file), "roles": roles, "externals": externals}
 
-        content = self._run_file.read_bytes()
+        content = self._run_file.read_bytes() + self._truth_stamp()
         if self._run is None or self._run[0] != content:
             run = read_json(self._run_file, Run, complete, REPEAT)
             gate = Gate(run.truth)
             self._run, self._rows = (content, run, gate.run(run), gate), {}
         return self._run[1:]
+
+    def _truth_stamp(self) -> bytes:
+        with reading(self.truth_file, REPEAT):
+            return str(self.truth_file.stat().st_mtime_ns).encode()
 
     def _read_row(self, row: Row, run: Run) -> Row:
         folds = len(run.roles)
@@ -177,6 +186,7 @@ class RunFolder:
         )
         write_csv(self.splits_file, ["id", "group", "label", "fold", "role"], lines)
         write_json(self._run_file, run)
+        self._run = None
 
     def save_row(self, row: Row) -> bool:
         """Returns False, and leaves the folder as it is, if `row` would take the place of a better result."""
@@ -184,8 +194,8 @@ class RunFolder:
             self._rows.pop(row.name, None)  # The same trials may have gained external predictions.
             earlier = next((each for each in self.stored_rows() if each.name == row.name), None)
             if earlier:
-                is_whole = len({trial.fold for trial in row.trials}) >= len(self.stored_run().roles)
-                if not is_whole and row.name in [each.name for each in self.finished_rows()]:
+                folds = [len({trial.fold for trial in each.trials}) for each in (row, earlier)]
+                if folds[0] < min(folds[1], len(self.stored_run().roles)):
                     return False
                 first = [each.trials[0].hash for each in (earlier, row) if each.trials]
                 row = replace(row, attempts=earlier.attempts + (len(set(first)) == 2))

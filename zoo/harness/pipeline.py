@@ -45,11 +45,17 @@ def run_pipeline(
         yield DataRead(data)
 
         # 2. Plan, and refuse what can be refused without a pixel.
-        dataset, rename = data.dataset, suite.data_sources()[0].rename
-        rows = evaluation.with_classes_met(executor.resolve_rows(requests, suite), dataset, rename, registry)
+        dataset = data.dataset
+        rows = evaluation.with_classes_met(
+            executor.resolve_rows(requests, suite), dataset, suite.rename, registry
+        )
         rows = skip_unsuitable(rows, registry, data.may_have_regions, dataset.multilabel, dataset.scans)
         if earlier := earlier_run.find_earlier(suite, data, rows):
             own_externals, suite = suite.external, earlier_run.inherit(suite, earlier)
+            rows, dataset = (
+                earlier_run.with_free_names(rows, earlier),
+                replace(dataset, name=suite.name or dataset.name),
+            )
             if suite.external != own_externals:
                 data = replace(data, externals=read_externals(suite, registry, progress))
         must_split = not (audit or suite.evaluate)
@@ -90,7 +96,9 @@ def run_pipeline(
         main = Decoded(cohort, decode_laterals(suite.data_sources(), cohort, rows, suite, registry, progress))
         externals = []
         for source, each in zip(suite.external, data.externals, strict=True):
-            external, its = as_external(cohort, each, decode(each, sizes, suite, progress), rename, registry)
+            external, its = as_external(
+                cohort, each, decode(each, sizes, suite, progress), suite.rename, registry
+            )
             externals.append(
                 (external, Decoded(its, decode_laterals([source], its, rows, suite, registry, progress)))
             )

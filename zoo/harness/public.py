@@ -29,8 +29,11 @@ PRIVATE_KEYS = (
 )
 """The keys of a suite that hold paths, or the user's words for what is in their tables."""
 
+PUBLISHED = Path("private", "published.json")
+"""A hash of each public file as we wrote it. Format 1 has none."""
 HIDDEN = "[withheld]"
 _HUB_ID = re.compile(r"([\w-]{2,}:)*[\w-][\w.-]*/[\w.-]+(@[\w.-]+)?")
+_PREFIXES = re.compile(r"^([\w-]{2,}:)*")
 _SIGNED_URL = r"\w+://\S*[?@]\S*"
 _PATH = r"(?<![\w:/.%])(?:~|\.\.|private|[A-Za-z]:)?[/\\][^\s/\\]+(?:[/\\][^\s)'\"]*)*"
 _LOCATION = re.compile(f"{_SIGNED_URL}|{_PATH}")
@@ -153,14 +156,14 @@ def public_suite(table: dict[str, Any], folder: Path) -> str:
 @contextmanager
 def publishing(folder: Path) -> Iterator[Path]:
     """Yield an empty folder to write public files into; they then replace their namesakes in `folder`."""
-    record, log = folder / "private" / "published.json", logging.getLogger(__name__)
-    is_run, written = record.parent.is_dir(), {}
+    record, log = folder / PUBLISHED, logging.getLogger(__name__)
+    is_run, written, drafted = record.parent.is_dir(), {}, set()
     with suppress(OSError, ValueError):
         written = json.loads(record.read_text("utf-8"))
     with TemporaryDirectory(prefix=".draft-", dir=record.parent if is_run else folder) as draft:
         yield Path(draft)
         for file in sorted(file for file in Path(draft).rglob("*") if file.is_file()):
-            name = file.relative_to(draft).as_posix()
+            drafted.add(name := file.relative_to(draft).as_posix())
             (target := folder / name).parent.mkdir(parents=True, exist_ok=True)
             content = digest(file.read_bytes()) if file.suffix in _EDITABLE else ""
             try:
@@ -172,6 +175,9 @@ def publishing(folder: Path) -> Iterator[Path]:
                 written[name] = content
             except PermissionError:  # Windows, while Excel has the file open.
                 log.warning(printable(f"{target} is in use or read-only, and so is out of date. {_LATER}"))
+    if any(name.startswith("plots/") for name in drafted):
+        for name in {name for name in written if name.startswith("plots/")} - drafted:
+            (folder / name).unlink(missing_ok=True)  # Of a row that has gone.
     if is_run:
         write_text(record, json.dumps(written))
 
@@ -192,4 +198,8 @@ def _set_aside_if_edited(folder: Path, name: str, new: str, written: Mapping[str
 
 
 def _is_location(value: object) -> bool:
-    return isinstance(value, str) and bool(re.search(r"[/\\]", value)) and not _HUB_ID.fullmatch(value)
+    """Also after a prefix, as in `hf:./folder`. Other text with a slash is a setting that a model may need."""
+    if not isinstance(value, str) or not (place := _PREFIXES.sub("", value)):
+        return False
+    exists = bool(re.search(r"[/\\]", place)) and Path(place).exists()
+    return "://" in value or bool(re.match(r"(~|\.\.?|[A-Za-z]:)?[/\\]", place)) or exists

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from zoo.harness.earlier_run import absent_externals
 from zoo.harness.folder import RunFolder
 from zoo.harness.public import public_suite
 from zoo.harness.records import Row
@@ -27,6 +28,10 @@ def suite_text(folder: RunFolder, suite: Suite) -> str:
         "against": run.options.against if run.options.against in names else None,
         "folds": 1 if suite.hold_out else len(run.roles),
         "methods": [_request(row, suite, here) for row in listed],
+        "external": [
+            *suite.external,
+            *(each for each in absent_externals(folder) if each not in suite.external),
+        ],
         "tune": {},
         "plugins": list(plugins),
         "pool": suite.pool or next(iter(pools), None),

@@ -193,6 +193,11 @@ class Suite(BaseModel):
             sources.append(Source(**{**vars(shared), **own, "path": path, "name": source.name}))
         return sources
 
+    @property
+    def rename(self) -> Mapping[str, str]:
+        """The top level's, which also holds for the classes of external data and received models."""
+        return _validated(_OneSource, {"source": {"path": ".", **self.reading}}, "The call").source.rename
+
     def skips_unreadable(self) -> bool:
         return any(source.skip_unreadable for source in (*self.data_sources(), *self.external))
 

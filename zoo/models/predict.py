@@ -24,6 +24,7 @@ from zoo.harness.machine import find_machine
 from zoo.harness.method_code import plugin_digest
 from zoo.harness.model import FAMILIAR_FILE, MODEL_FILE, STATE_FOLDER, Model, ModelInfo, sizes_in
 from zoo.harness.plan import resolve_one
+from zoo.harness.public import HIDDEN
 from zoo.harness.samples import Samples, check_columns, prepare_views
 from zoo.harness.stored import read_json
 from zoo.harness.suite import open_suite
@@ -203,6 +204,11 @@ def _check_info(file: Path, registry: Registry) -> None:
         logging.getLogger(__name__).warning(
             f"The source of {entry.plugin} has changed since this model was trained. If the change touches "
             "its inputs or its network, the predictions will differ from those that its board scored."
+        )
+    if hidden := [key for key, value in info.settings.items() if value == HIDDEN and key != "backbone"]:
+        logging.getLogger(__name__).warning(
+            f"{file} is public, so it withholds the path in {', '.join(hidden)}. If the method needs that to "
+            "predict, write it in."
         )
     classes = info.task.classes
     if (

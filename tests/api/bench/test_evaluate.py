@@ -79,6 +79,8 @@ def test_a_model_scores_on_its_test_images_as_on_its_board_with_the_run_and_data
 
 def test_copies_of_a_models_training_images_are_found_where_its_run_is_at_hand(data, bench, evaluate):
     first = bench(data, "logistic")
+    bench(data, bands("a.bands", covid=0, normal=1), plugins=[TOYS, "loader.py"])
+    Path("a.bands").unlink()  # The run's other rows play no part.
     results = evaluate(data, "run/models/logistic")
     assert results.run.truth.ids.tolist() == first.run.truth.ids[first.tested].tolist()
     assert f"validation images: {48 - len(first.tested)} of 48" in board(results)
@@ -153,3 +155,11 @@ def test_an_ensemble_averages_stored_predictions_and_its_model_travels_alone(ben
     ).prediction
     np.testing.assert_allclose(prediction.scores, test.prediction.scores)
     assert prediction.decisions.tolist() == test.prediction.decisions.tolist()
+
+
+def test_two_runs_models_of_one_name_get_a_row_each(data, bench, evaluate):
+    abroad = write_data("abroad", seed=1)
+    for run in ("a", "b", "a"):
+        bench(data, "logistic", out=run, set={"penalty": ord(run)})
+        results = evaluate(abroad, f"{run}/models/logistic")
+    assert statuses(results) == {"logistic": "ok", "logistic (2)": "ok"}

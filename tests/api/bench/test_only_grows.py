@@ -36,6 +36,8 @@ def test_external_data_that_has_moved_away_keeps_its_scores(data, bench):
     first = bench(data, "ridge", external=write_data("abroad", patients=6, seed=1))
     shutil.rmtree("abroad")
     assert bench(data, "stiff")["ridge"].external == first["ridge"].external
+    write_data("abroad", patients=6, seed=1)
+    assert "abroad" in bench(data, "stiff")["stiff"].external
 
 
 @pytest.mark.parametrize(("before", "after", "words"), [(5, 1, "has 5 folds"), (1, 5, "lack the new folds")])
@@ -211,3 +213,39 @@ def test_a_model_whose_plugin_is_missing_gets_the_hint_first(data, bench):
         zoo.InputError, match=r"^There is no method 'ridge'\. A loose plugin file needs --plugin"
     ):
         zoo.load_model("run/models/ridge")
+
+
+def test_external_data_keeps_its_rename_and_the_run_its_name(data, bench):
+    abroad = write_data("abroad", ("sick", "normal"), patients=6, seed=1)
+    first = bench(data, "ridge", external=abroad, rename={"sick": "covid"}, name="Public name")
+    later = bench(data, "stiff")
+    assert later["ridge"].external == first["ridge"].external and later.run.truth.name == "Public name"
+    assert later.run.externals[0].shared == ("covid", "normal")
+    assert bench(data, "stiff", name="Another").run.truth.name == "Another"
+
+
+def test_a_row_that_fails_to_gain_folds_keeps_the_one_it_had(data, bench, monkeypatch):
+    first = bench(data, "ridge")
+    monkeypatch.setenv("TOY_FAULT", "memory")
+    failed = bench(data, "ridge", folds=5)
+    assert not failed.complete and scores(failed) == scores(first)
+    monkeypatch.delenv("TOY_FAULT")
+    assert len(bench(data, "stiff", folds=1).tested) == len(first.tested)
+
+
+@pytest.mark.parametrize("out", ["run", None])
+def test_a_damaged_run_keeps_its_folds_and_external_data(data, bench, out):
+    first = bench(data, "ridge", out=out, folds=5, external=write_data("abroad", patients=6, seed=1))
+    next(first.folder.glob("private/external/*.npz")).write_bytes(b"")
+    later = bench(data, "stiff", out=out)
+    assert (
+        later["ridge"].metrics == first["ridge"].metrics
+        and later["ridge"].external == first["ridge"].external
+    )
+
+
+def test_a_removed_row_leaves_no_plot_behind(data, bench, in_full):
+    bench(data, "logistic")
+    zoo.remove("run", "logistic")
+    page = Path("run/leaderboard.md").read_text("utf-8")
+    assert all(f"plots/{file.name}" in page for file in Path("run/plots").iterdir())

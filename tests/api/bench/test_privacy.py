@@ -150,3 +150,8 @@ def test_a_suite_that_is_a_pipe_is_refused_and_not_waited_for():
     os.mkfifo("s.toml")
     with pytest.raises(zoo.InputError, match="not a plain file"):
         zoo.bench(suite="s.toml")
+
+
+def test_a_setting_with_a_slash_that_is_no_path_stays_in_the_model(data, bench):
+    bench(data, "ridge", set={"fault": "0/4/8"})
+    assert zoo.load_model("run/models/ridge", plugins=[TOYS]).model.info.settings["fault"] == "0/4/8"
