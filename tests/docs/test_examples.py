@@ -44,7 +44,9 @@ def scripts(page):
 
 def shorten(patch):
     combine, majority = Suite.combine, zoo_controls.zoo_methods()[:1]
-    patch.setattr(Suite, "combine", lambda file, options: _lenient(combine(file, _shortened(options))))
+    patch.setattr(
+        Suite, "combine", lambda file, options, *base: _lenient(combine(file, _shortened(options), *base))
+    )
     patch.setattr(zoo_controls, "zoo_methods", zoo.hookimpl(lambda: majority))
     patch.setattr(plots, "write_plots", lambda results, folder: {})
 

@@ -68,7 +68,7 @@ def describe_plan(plan: Planned, registry: Registry, command: str) -> Iterator[R
         for source in absent_externals(plan.earlier):
             yield f"Its external data is no longer at {source.path}; give --external to score new rows on it."
     where = "SLURM" if suite.on == "slurm" else ", ".join(machine.devices)
-    trials = f"{folds} fold(s) and {suite.seeds} seed(s)"
+    trials = f"{folds} fold(s) and {max((row.origin.seeds for row in plan.rows), default=1)} seed(s)"
     yield f"Plan: {trials} on {where}; roughly {duration(total)} if none is done yet."
     datasets = [data.dataset, *data.externals]
     if data.pool and any(registry.find(row.method).spec.uses_pool for row in plan.rows):

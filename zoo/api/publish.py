@@ -34,7 +34,8 @@ class Publisher:
                 if not (row.control or row.submitted or row.pretrained):
                     write_card(results, row.name, draft_model(folder, row, results.positive, draft))
             if self._suite:
-                write_text(draft / folder.suite_file.name, suite_text(folder, self._suite))
+                write_text(draft / folder.suite_file.name, text := suite_text(folder, self._suite))
+                write_text(folder.own_suite_file, text)
         return results
 
 

@@ -78,7 +78,10 @@ Folds = Annotated[int | None, option(SPLIT, "Cross-validate. Default: hold out f
 SplitSeed = Annotated[int | None, option(SPLIT, "Another split. Default: 0.", metavar="N")]
 Resplit = Annotated[bool, option(SPLIT, "Ignore the split that the data comes with.", "--resplit")]
 
-RankBy = Annotated[str | None, option(BOARD, "The metric that ranks. Default: auroc.", metavar="METRIC")]
+RankBy = Annotated[
+    str | None,
+    option(BOARD, "The metric that ranks, such as f1 or follows_lungs. Default: auroc.", metavar="METRIC"),
+]
 Positive = Annotated[str | None, option(BOARD, "The positive one of two classes.", metavar="CLASS")]
 Threshold = Annotated[
     str | None,

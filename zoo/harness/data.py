@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,6 @@ from zoo.data.cohort import Cohort, assemble, assemble_external
 from zoo.data.phantoms import write_phantoms
 from zoo.data.reading import check_usable, lateral_views, limit, read_data, read_unlabelled, shared_origin
 from zoo.data.splits import SplitOptions
-from zoo.harness.plan import sizes_of
 from zoo.harness.received import meeting_classes
 from zoo.harness.records import External, Row, Run
 from zoo.harness.samples import prepare_views
@@ -74,12 +74,17 @@ def read_run_data(suite: Suite, registry: Registry, progress: Progress, need_lab
     return RunData(dataset, pool, tuple(warnings), tuple(paths), externals)
 
 
-def read_externals(suite: Suite, registry: Registry, progress: Progress) -> tuple[Dataset, ...]:
+def read_externals(
+    suite: Suite, registry: Registry, progress: Progress, absent: Sequence[Source] = ()
+) -> tuple[Dataset, ...]:
+    """Each gets a name that no other has, not even those of the run that are `absent` today."""
     main, externals = suite.data_sources()[0], list[Dataset]()
-    for number, source in enumerate(suite.external, 1):
+    for source in suite.external:
         external = read_data([_like_main(source, main)], registry.layouts, progress)
-        is_taken = external.name in [other.name for other in externals]
-        externals.append(replace(external, name=f"{external.name} ({number})") if is_taken else external)
+        taken = {each.name for each in (*absent, *suite.external) if each is not source}
+        taken |= {each.name for each in externals}
+        names = chain([external.name], (f"{external.name} ({number})" for number in count(2)))
+        externals.append(replace(external, name=next(name for name in names if name not in taken)))
     return tuple(externals)
 
 
@@ -98,6 +103,7 @@ def decode_laterals(
     sources: Sequence[Source],
     cohort: Cohort,
     rows: Sequence[Row],
+    sizes: Iterable[int],
     suite: Suite,
     registry: Registry,
     progress: Progress,
@@ -111,7 +117,7 @@ def decode_laterals(
             f"{wanting[0].name} needs lateral views, and no sample of '{cohort.dataset.name}' has one. "
             "Give the data `study` and `view` columns, or leave that method out."
         )
-    return prepare_views(views, sizes_of(wanting), suite.window, suite.skips_unreadable(), progress)
+    return prepare_views(views, sizes, suite.window, suite.skips_unreadable(), progress)
 
 
 def split(dataset: Dataset, pixels: CachedPixels, suite: Suite, progress: Progress, must: bool) -> Cohort:
@@ -178,7 +184,9 @@ def describe_run(cohort: Cohort, suite: Suite, data: RunData, findings: tuple[st
         findings=findings,
         notes=(*notes, *["FLOPs are for one slice."] * cohort.dataset.scans),
         credit=cohort.dataset.credit,
-        identity=digest(data_digest(truth, pixels.keys), cohort.name_of_partition),
+        identity=digest(
+            data_digest(truth, pixels.keys), cohort.name_of_partition, *["evaluation"] * suite.evaluate
+        ),
         pixels=digest(pixels.source_keys),
         split_version=SPLIT_VERSION,
     )

@@ -59,8 +59,11 @@ def inherit(suite: Suite, folder: RunFolder) -> Suite:
         kept |= {} if suite.hold_out or kept.get("hold_out") else {"folds": len(run.roles)}
     kept = {key: value for key, value in kept.items() if key not in suite.model_fields_set}
     if before and before.external:
-        present = [each for each in before.external if each.path.exists()]
-        kept["external"] = list({each.path.resolve(): each for each in (*present, *suite.external)}.values())
+        externals = {each.path.resolve(): each for each in before.external if each.path.exists()}
+        for each in suite.external:
+            known = externals.get(each.path.resolve(), each)
+            externals[each.path.resolve()] = replace(each, name=each.name or known.name)
+        kept["external"] = list(externals.values())
         # External data is read with these keys of the top level.
         reading = {key: value for key, value in before.reading.items() if key in _FOR_EXTERNALS}
         rename = {**reading.get("rename", {}), **suite.reading.get("rename", {})}
@@ -74,11 +77,13 @@ def absent_externals(folder: RunFolder) -> list[Source]:
     return [each for each in before.external if not each.path.exists()] if before else []
 
 
-def with_free_names(rows: Sequence[Row], folder: RunFolder) -> list[Row]:
-    """Every run calls its model `resnet18`, so a received one must not take the row of another's."""
+def beside_earlier_rows(rows: Sequence[Row], suite: Suite, folder: RunFolder) -> list[Row]:
+    """So that none costs an earlier row its place or its seeds."""
     stored, named = folder.stored_rows(), list[Row]()
+    seeds = {} if "seeds" in suite.model_fields_set else {each.name: each.origin.seeds for each in stored}
     for row in rows:
-        if row.pretrained:
+        row = replace(row, origin=replace(row.origin, seeds=max(row.origin.seeds, seeds.get(row.name, 1))))
+        if row.pretrained:  # Every run calls its model `resnet18`.
             taken = {each.name for each in (*stored, *rows, *named) if each.method != row.method}
             names = chain([row.name], (f"{row.name} ({number})" for number in count(2)))
             row = replace(row, name=next(name for name in names if name not in taken))
@@ -111,14 +116,21 @@ def choose_folder(suite: Suite, data: RunData, run: Run, asked: Sequence[Row]) -
 
 def why_it_would_shrink(folder: RunFolder, folds: int, asked: Sequence[Row]) -> str:
     """What the board would lose to a command with this many folds that asks for these rows."""
-    if not (run := stored_run(folder)) or folds == len(run.roles) or not _can_have(run, folds):
+    if not (run := stored_run(folder)) or folds == len(run.roles):
         return ""
+    if run.split_version != SPLIT_VERSION:
+        return f"An earlier release split {folder.path}, so its folds cannot change. Leave --folds off"
+    if not _can_have(run, folds):
+        return ""  # That is another split, which the folder's own marker refuses.
     if folds < len(folder.load(warn=False).roles):
         return f"{folder.path} has {len(run.roles)} folds. Leave --folds off to keep them"
     if folds < len(run.roles):
         return ""  # No row has got the further folds.
     names = {row.name for row in asked}
-    if left := [row.name for row in folder.finished_rows() if row.name not in names and not row.control]:
+    behind = [row for row in folder.finished_rows() if row.name not in names and not row.control]
+    if left := [row.name for row in behind if row.submitted or row.origin.in_script]:
+        return f"{folder.path} has rows that no command can give more folds: {', '.join(left)}. `zoo remove` them"
+    if left := [row.name for row in behind]:
         words = "zoo", "bench", "--suite", folder.suite_file, "--out", folder.path, "--folds", folds
         return (
             f"{folder.path} has rows that would lack the new folds: {', '.join(left)}. Give them those first "
@@ -142,7 +154,8 @@ def stored_run(folder: RunFolder) -> Run | None:
 
 def stored_suite(folder: RunFolder) -> Suite | None:
     with suppress(InputError):
-        return Suite.combine(folder.suite_file, {})
+        file = folder.own_suite_file if folder.own_suite_file.exists() else folder.suite_file
+        return Suite.combine(file, {}, folder.path)
     return None
 
 

@@ -37,6 +37,8 @@ class RunFolder:
         self.private = path.absolute() / "private"
         self.truth_file = self.private / "truth.npz"
         self.splits_file = self.private / "splits.csv"
+        self.own_suite_file = self.private / "suite.toml"
+        """A copy that nobody edits, for later commands to inherit from. Format 1 has none."""
         self.familiar_file = self.private / "familiar.json"
         self.suite_file = path / "suite.toml"
         self.lock = FileLock(self.private / "board.lock")

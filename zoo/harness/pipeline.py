@@ -21,7 +21,7 @@ from zoo.harness.events import DataRead, DataSplit, Event, Notice, Planned
 from zoo.harness.executors import open_executor
 from zoo.harness.machine import Machine, Weights
 from zoo.harness.output import claim_folder
-from zoo.harness.plan import requested_rows, sizes_of, sizes_to_decode, skip_unsuitable
+from zoo.harness.plan import requested_rows, sizes_of, sizes_to_decode, skip_unsuitable, with_members_wants
 from zoo.harness.run_files import Decoded, save_data
 from zoo.harness.schedule import Scheduler
 from zoo.harness.suite import Suite
@@ -51,20 +51,24 @@ def run_pipeline(
         )
         rows = skip_unsuitable(rows, registry, data.may_have_regions, dataset.multilabel, dataset.scans)
         if earlier := earlier_run.find_earlier(suite, data, rows):
-            own_externals, suite = suite.external, earlier_run.inherit(suite, earlier)
-            rows, dataset = (
-                earlier_run.with_free_names(rows, earlier),
-                replace(dataset, name=suite.name or dataset.name),
-            )
-            if suite.external != own_externals:
-                data = replace(data, externals=read_externals(suite, registry, progress))
+            rows = earlier_run.beside_earlier_rows(rows, suite, earlier)
+            own, absent = suite.external, earlier_run.absent_externals(earlier)
+            suite = earlier_run.inherit(suite, earlier)
+            dataset = replace(dataset, name=suite.name or dataset.name)
+            if absent or suite.external != own:
+                data = replace(data, externals=read_externals(suite, registry, progress, absent))
+        named = [
+            replace(source, name=its.name) for source, its in zip(suite.external, data.externals, strict=True)
+        ]
+        suite, stored = suite.model_copy(update={"external": named}), earlier.stored_rows() if earlier else []
+        rows = with_members_wants(rows, stored)
         must_split = not (audit or suite.evaluate)
         check_plan(suite, data, rows, registry, earlier, must_split)
         machine = Machine() if all(row.control for row in rows) else executor.find_machine(suite.device)
         yield Planned(suite, data, tuple(rows), machine, earlier)
 
         # 3. Decode, find copies and split.
-        sizes = sizes_to_decode(rows, earlier.stored_rows() if earlier else ())
+        sizes = sizes_to_decode(rows, stored)
         cohort = split(dataset, decode(dataset, sizes, suite, progress), suite, progress, must_split)
         if suite.evaluate:
             dataset = evaluation.unseen_part(cohort, rows, registry, progress)
@@ -93,14 +97,19 @@ def run_pipeline(
         pool = (
             (data.pool, decode(data.pool, pool_sizes, suite, progress)) if data.pool and pool_sizes else None
         )
-        main = Decoded(cohort, decode_laterals(suite.data_sources(), cohort, rows, suite, registry, progress))
+        main = Decoded(
+            cohort, decode_laterals(suite.data_sources(), cohort, rows, sizes, suite, registry, progress)
+        )
         externals = []
         for source, each in zip(suite.external, data.externals, strict=True):
             external, its = as_external(
                 cohort, each, decode(each, sizes, suite, progress), suite.rename, registry
             )
             externals.append(
-                (external, Decoded(its, decode_laterals([source], its, rows, suite, registry, progress)))
+                (
+                    external,
+                    Decoded(its, decode_laterals([source], its, rows, sizes, suite, registry, progress)),
+                )
             )
 
         # 5. Fill the run folder. Nothing has been written to it until now.

@@ -132,6 +132,13 @@ def sizes_of(rows: Iterable[Row]) -> set[int]:
     return {size for row in running for point in row.points for size in sizes_in(point.settings)}
 
 
+def with_members_wants(rows: Sequence[Row], earlier: Sequence[Row]) -> list[Row]:
+    """An ensemble needs every further image that a row it may draw on does."""
+    members = [row for row in (*rows, *earlier) if row.status == "ok" and not (row.control or row.pretrained)]
+    images = tuple({name: None for row in members for name in row.images})
+    return [replace(row, images=images) if row.method == ENSEMBLE.name else row for row in rows]
+
+
 def sizes_to_decode(rows: Sequence[Row], earlier: Sequence[Row]) -> set[int]:
     """An ensemble also draws on the rows of earlier commands."""
     members = earlier if any(row.method == ENSEMBLE.name for row in rows) else ()

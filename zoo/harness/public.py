@@ -198,7 +198,7 @@ def _set_aside_if_edited(folder: Path, name: str, new: str, written: Mapping[str
 
 
 def _is_location(value: object) -> bool:
-    """Also after a prefix, as in `hf:./folder`. Other text with a slash is a setting that a model may need."""
+    """Also after a prefix, as in `hf:./folder`. Other text with a slash is a setting that models need."""
     if not isinstance(value, str) or not (place := _PREFIXES.sub("", value)):
         return False
     exists = bool(re.search(r"[/\\]", place)) and Path(place).exists()

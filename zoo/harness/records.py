@@ -178,7 +178,7 @@ class Row:
     """For the board, beside its trials' own."""
     meets: Annotated[Mapping[str, str], NOT_IN_JSON] = field(default_factory=dict)
     """For a received model: its classes' names in this run."""
-    images: Annotated[tuple[str, ...], NOT_IN_JSON] = ()
+    images: tuple[str, ...] = ()
     """The further images that it wants with each sample."""
     detail: Annotated[str, NOT_IN_JSON] = ""
     """More on why it failed, for the terminal: it may quote a path or an exception."""
@@ -212,6 +212,8 @@ class BoardOptions:
     """The rule that chooses a two-class threshold on validation data."""
     score_by: str = "sample"
     """What is scored: each "sample", or each "study" or "patient" as one."""
+    swap_classes: tuple[str, ...] = ()
+    """The classes whose signs lie within the lungs, to which the swap test applies. By default, all."""
 
 
 @dataclass(frozen=True)

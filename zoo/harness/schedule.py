@@ -221,20 +221,27 @@ class Scheduler:
         plugins = tuple(relative_path(file, here) for file in self.suite.plugins)
         pool = relative_path(self.suite.pool, here) if self.suite.pool and spec.uses_pool else None
         row = replace(row, origin=replace(row.origin, plugins=plugins, pool=pool))
-        members = list(filter(self._can_be_averaged, self.folder.finished_rows())) if spec is ENSEMBLE else []
-        if spec is ENSEMBLE and len(members) < 2:
+        members = list(filter(_can_be_averaged, self.folder.finished_rows())) if spec is ENSEMBLE else []
+        members, absent = (
+            [each for each in members if self._is_installed(each) == want] for want in (True, False)
+        )
+        if absent:
+            names = ", ".join(each.name for each in absent)
+            row = replace(
+                row, status="failed", reason=f"it cannot open the models of {names}; give their --plugin"
+            )
+        elif spec is ENSEMBLE and len(members) < 2:
             row = replace(row, status="skipped", reason="it needs two trained rows that give probabilities")
         trials = RowTrials(row, spec, self.folder, self.folds, self.externals, self.weights, members)
         trials.discard_damaged()
         return trials
 
-    def _can_be_averaged(self, row: Row) -> bool:
-        """Its saved model must open here, for the ensemble's own holds a copy of it."""
-        installed = {entry.spec.name for entry in self.registry.methods if entry.spec is not ENSEMBLE}
-        prediction = row.trials[0].test.prediction
-        return (
-            not (row.control or row.pretrained)
-            and "".join(row.method.partition(":")[:2]) in installed
-            and prediction.scores is not None
-            and prediction.probabilities
-        )
+    def _is_installed(self, row: Row) -> bool:
+        return "".join(row.method.partition(":")[:2]) in {entry.spec.name for entry in self.registry.methods}
+
+
+def _can_be_averaged(row: Row) -> bool:
+    """A submitted or received row has no model here for the ensemble to hold a copy of."""
+    is_ours = not (row.control or row.submitted or row.pretrained or row.method == ENSEMBLE.name)
+    prediction = row.trials[0].test.prediction
+    return is_ours and prediction.scores is not None and prediction.probabilities

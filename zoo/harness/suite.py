@@ -32,7 +32,7 @@ SPLIT_KEYS = (
 )
 """With the data and `folds`, these decide which run folder a command belongs in."""
 BOARD_KEYS = tuple(field.name for field in fields(BoardOptions))
-_LISTS = ("by",)
+_LISTS = ("by", "swap_classes")
 EMBEDDED_SUITE = Path(__file__).with_name("phantoms.toml")
 _STRICT = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
@@ -129,6 +129,7 @@ class Suite(BaseModel):
     grid: int = Field(default=14, ge=2, le=112)
     threshold: str = "youden"
     score_by: str = "sample"
+    swap_classes: Many[str] = []
 
     device: str = "auto"
     on: Literal["local", "inline", "slurm"] = "local"
@@ -144,11 +145,14 @@ class Suite(BaseModel):
         return {"reading": reading, **rest}
 
     @classmethod
-    def combine(cls, file: Path | None, options: Mapping[str, Any]) -> Self:
-        """The file's settings with the options on top. An option that is `None` is not given."""
+    def combine(cls, file: Path | None, options: Mapping[str, Any], base: Path | None = None) -> Self:
+        """The file's settings with the options on top. An option that is `None` is not given.
+
+        Its paths start from `base`, by default its own folder.
+        """
         given = {key: value for key, value in options.items() if value is not None}
         given = with_paths(given, lambda path: str(path.expanduser()), sources_too=True)
-        table = read_suite_file(file.expanduser(), given) if file else {}
+        table = read_suite_file(file.expanduser(), given, base or file.expanduser().parent) if file else {}
         filed = _validated(cls, table, f"The suite {file}")
         given["overrides"] = _flattened(given.pop("set", {}))
         table["tune"] = {key: values for key, values in filed.tune.items() if key not in given["overrides"]}

@@ -18,8 +18,8 @@ WITHHELD = "private:"
 WITHHELD_FILE = Path("private", "suite-values.json")
 
 
-def read_suite_file(file: Path, given: Mapping[str, Any]) -> dict[str, Any]:
-    """`given` are the options that will override the file."""
+def read_suite_file(file: Path, given: Mapping[str, Any], base: Path) -> dict[str, Any]:
+    """`given` are the options that will override the file. Its paths start from `base`."""
     if file.exists() and not (file.is_file() and file.stat().st_size <= LARGEST_SUITE):
         raise InputError(f"The suite {file} is not a plain file of at most 1 MB. Give a TOML file.")
     too_deep = InputError(f"The suite {file} nests lists or tables too deeply. Flatten it.")
@@ -41,10 +41,10 @@ def read_suite_file(file: Path, given: Mapping[str, Any]) -> dict[str, Any]:
     if _is_deeper(table, DEEPEST_SUITE):
         raise too_deep
     overridden = {key for key in given if key in table and str(table[key]).startswith(WITHHELD)}
-    table = _restored({key: value for key, value in table.items() if key not in overridden}, file)
-    table = _with_weights_beside(table, file.parent)
+    table = _restored({key: value for key, value in table.items() if key not in overridden}, base)
+    table = _with_weights_beside(table, base)
     has_data = "data" in given or "data" in table
-    return with_paths(table, lambda path: str(file.parent / path.expanduser()), sources_too=not has_data)
+    return with_paths(table, lambda path: str(base / path.expanduser()), sources_too=not has_data)
 
 
 def withheld_values(folder: Path) -> list[Any]:
@@ -54,16 +54,16 @@ def withheld_values(folder: Path) -> list[Any]:
         return list(json.loads(file.read_text("utf-8")))
 
 
-def _restored(value: Any, file: Path, key: str = "") -> Any:
+def _restored(value: Any, base: Path, key: str = "") -> Any:
     if isinstance(value, dict):
-        return {name: _restored(each, file, name) for name, each in value.items()}
+        return {name: _restored(each, base, name) for name, each in value.items()}
     if isinstance(value, list):
-        return [_restored(each, file, key) for each in value]
+        return [_restored(each, base, key) for each in value]
     if not (isinstance(value, str) and value.startswith(WITHHELD) and value[len(WITHHELD) :].isdecimal()):
         return value
-    if (number := int(value.removeprefix(WITHHELD))) >= len(values := withheld_values(file.parent)):
+    if (number := int(value.removeprefix(WITHHELD))) >= len(values := withheld_values(base)):
         raise InputError(
-            f"The suite {file} leaves `{key}` in its run's {WITHHELD_FILE.as_posix()}, which is not beside "
+            f"The suite leaves `{key}` in its run's {WITHHELD_FILE.as_posix()}, which is not beside "
             f'it. Use the suite in its own run folder, or put your own value in place of "{value}".'
         )
     return values[number]

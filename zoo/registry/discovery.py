@@ -100,12 +100,15 @@ class Registry:
         try:
             info = json.loads((folder / "model.json").read_text("utf-8"))
             entry, settings, task = self._look_up(info["method"], False), dict(info["settings"]), info["task"]
+            members = [self._saved_model(file.parent).spec for file in folder.glob("state/*/model.json")]
             files = sorted(file for file in folder.rglob("*") if file.is_file() and file.suffix != ".md")
             fingerprint = digest([digest(file.read_bytes()) for file in files])
             received = Received(tuple(task["classes"]), fingerprint, task["multilabel"], info.get("window"))
         except (ValueError, LookupError, TypeError) as error:
             raise InputError(f"{folder / 'model.json'} is damaged. Copy it again.") from error
         own: dict[str, Any] = {"name": folder.resolve().name, "family": SAVED_MODEL, "settings": settings}
+        for key in ("images", "metadata") if members else ():  # An ensemble wants what its members do.
+            own[key] = tuple({name: None for member in members for name in getattr(member, key)})
         as_it_is: dict[str, Any] = {
             "recipes": {},
             "like": None,

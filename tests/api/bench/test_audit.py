@@ -15,7 +15,9 @@ def test_an_audit_imports_no_torch(data, in_full):
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout.split()
     assert words[-1] == "False"
-    assert set(words[:-1]) == {f"control-{name}" for name in ("majority", "border", "metadata", "nearest")}
+    assert set(words[:-1]) == {
+        f"control-{name}" for name in ("majority", "border", "metadata", "nearest", "outside", "outline")
+    }
 
 
 def test_an_audit_makes_the_folder_and_split_that_a_run_then_uses(data, bench, fits):

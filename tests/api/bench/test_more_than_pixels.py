@@ -1,5 +1,6 @@
 """Columns and further views, from the data to `predict`; and what `predict` takes and holds back."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +48,17 @@ def test_a_studys_lateral_view_comes_with_its_frontal_one(bench):
     assert len(results.run.truth.ids) == 60 and results["side"].metrics["auroc"].value == 1
     predicted = zoo.load_model("run/models/side", methods=[spec]).predict(data).to_pandas()
     assert predicted["predicted"].tolist() == [row["label"] for row in rows[::2]]
+
+    Path("side.py").write_text(
+        f"import zoo\nfrom {__name__} import ByLateral\n@zoo.hookimpl\n"
+        "def zoo_methods(): return [zoo.MethodSpec('side', method=ByLateral, images=('lateral',))]"
+    )
+    bench(data, [{"method": "side", "name": "twin"}], plugins="side.py")
+    bench(data, "ensemble", plugins="side.py")
+    results = zoo.evaluate(
+        data, shutil.move("run/models/ensemble", "m"), plugins="side.py", on="inline", quiet=True
+    )
+    assert results["m"].metrics["auroc"].value == 1
 
 
 def test_arrays_and_pil_images_predict_as_their_files_do(data, bench):

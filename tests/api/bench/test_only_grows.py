@@ -249,3 +249,19 @@ def test_a_removed_row_leaves_no_plot_behind(data, bench, in_full):
     zoo.remove("run", "logistic")
     page = Path("run/leaderboard.md").read_text("utf-8")
     assert all(f"plots/{file.name}" in page for file in Path("run/plots").iterdir())
+
+
+def test_external_sets_of_one_name_keep_their_own_scores_when_one_goes(data, bench):
+    for seed, hospital in enumerate("ab", 1):
+        first = bench(data, "ridge", external=write_data(f"{hospital}/test", patients=6, seed=seed))
+    shutil.rmtree("a")
+    later = bench(data, "stiff")
+    assert later["ridge"].external == first["ridge"].external and list(later["stiff"].external) == [
+        "test (2)"
+    ]
+
+
+def test_a_row_keeps_its_seeds_and_an_edited_suite_changes_no_later_command(data, bench):
+    bench(data, "ridge", seeds=2)
+    Path("run/suite.toml").write_text("split_seed = 1")
+    assert bench(data, "ridge")["ridge"].seeds == 2
