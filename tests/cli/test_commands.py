@@ -49,7 +49,7 @@ def test_every_option_that_a_message_or_a_page_on_data_names_exists():
     files += [
         file for folder in ("zoo/data", "zoo/report", "plugins") for file in (root / folder).rglob("*.py")
     ]
-    known = options(reference()) | {"--help", "--small"}
+    known = options(reference()) | {"--help", "--small", "--revision", "--local-dir"}  # Other programs' own.
     assert {file.name: odd for file in files if (odd := options(file.read_text("utf-8")) - known)} == {}
 
 

@@ -129,7 +129,7 @@ def why_it_would_shrink(folder: RunFolder, folds: int, asked: Sequence[Row]) -> 
     names = {row.name for row in asked}
     behind = [row for row in folder.finished_rows() if row.name not in names and not row.control]
     if left := [row.name for row in behind if row.submitted or row.origin.in_script]:
-        return f"{folder.path} has rows that no command can give more folds: {', '.join(left)}. `zoo remove` them"
+        return f"{folder.path} has rows that cannot gain folds: {', '.join(left)}. `zoo remove` them"
     if left := [row.name for row in behind]:
         words = "zoo", "bench", "--suite", folder.suite_file, "--out", folder.path, "--folds", folds
         return (

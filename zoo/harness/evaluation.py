@@ -14,6 +14,7 @@ from zoo.contract.samples import Dataset, SetAside
 from zoo.contract.spec import Received
 from zoo.data.cohort import Cohort
 from zoo.data.copies import find_copies_between
+from zoo.data.reading.words import class_key
 from zoo.data.splits import ROLE, Split
 from zoo.harness.data import RunData, decode, read_run_data
 from zoo.harness.earlier_run import stored_run, stored_suite
@@ -22,7 +23,7 @@ from zoo.harness.received import OTHER, classes_covered, meeting_classes
 from zoo.harness.records import Row
 from zoo.harness.suite import RowRequest, Suite
 from zoo.registry.discovery import Registry
-from zoo.storage.names import digest
+from zoo.storage.names import command_line, digest
 
 CONTROL_FOLDS = 5
 MOST_NAMES = 20
@@ -56,11 +57,23 @@ def _test_data(dataset: Dataset, models: Mapping[str, Received], rename: Mapping
             model, classes, dataset.multilabel, meeting_classes(model.classes, classes, rename)
         )
         if not covered:
-            known = ", ".join(model.classes[:MOST_NAMES]) + ", ..." * (len(model.classes) > MOST_NAMES)
+            known = ", ".join(map(repr, model.classes[:MOST_NAMES])) + ", ..." * (
+                len(model.classes) > MOST_NAMES
+            )
             raise InputError(
                 f"{name} shares no class with the data, which has {', '.join(classes) or 'no labels'}; it "
                 f"knows {known}. Join them with --rename THEIRS=OURS."
             )
+        # Leaving out a class that is only spelt differently would score another question in silence.
+        spare = [
+            each for each in model.classes if each not in meeting_classes(model.classes, classes, rename)
+        ]
+        for ours in (each for each in classes if each not in covered):
+            if alike := [each for each in spare if _may_be_one_class(each, ours)]:
+                raise InputError(
+                    f"The data has the class '{ours}', and {name} has '{alike[0]}'. If they are the same, give "
+                    f"{command_line(['--rename', f'{alike[0]}={ours}'])}; if not, leave it out with --classes."
+                )
         classes = tuple(each for each in classes if each in covered)
     unused = [] if dataset.multilabel else [sample for sample in samples if not sample.labels & set(classes)]
     if unknown := [name for name in dataset.classes if name not in classes]:
@@ -79,6 +92,12 @@ def _test_data(dataset: Dataset, models: Mapping[str, Received], rename: Mapping
         classes = (*classes, OTHER)
     set_aside = (*dataset.set_aside, *(SetAside(each.id, "a class that a model lacks") for each in unused))
     return replace(dataset, samples=kept, classes=classes, notes=tuple(notes), set_aside=set_aside)
+
+
+def _may_be_one_class(one: str, other: str) -> bool:
+    """As `covid` and `COVID-19` may be. `Non-COVID` is neither."""
+    shorter, longer = sorted(map(class_key, (one, other)), key=len)
+    return len(shorter) > 3 and longer.startswith(shorter) and is_negative(one) == is_negative(other)
 
 
 def all_as_test(cohort: Cohort) -> Cohort:

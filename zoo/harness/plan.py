@@ -162,7 +162,7 @@ def _with_short_names(rows: Sequence[RowRequest], suite: Suite, registry: Regist
         elif suite.evaluate and not spec.control:
             raise InputError(
                 f"'{row.method}' is a method to train, and `zoo evaluate` trains nothing. Give a model, such "
-                "as RUN/models/resnet18, or use `zoo bench`."
+                "as RUN/models/resnet18 or a Hugging Face id without `hf:`, or use `zoo bench`."
             )
         elif not row.name and public_method(row.method) != row.method:
             row = row.model_copy(update={"name": f"{row.method.partition(':')[0]}:{Path(row.method).name}"})

@@ -76,14 +76,16 @@ class Registry:
             return self._saved_model(Path(name))
         for loader, plugin, module in self._loaders if or_a_model and not matches else ():
             if loader.detect(name):
-                return Registered(replace(loader.describe(name), family=loader.name), plugin, module)
+                spec = loader.describe(name)
+                spec = replace(spec, family=loader.name, summary=spec.summary or loader.summary)
+                return Registered(spec, plugin, module)
         if not matches:
             known = [entry.spec.name for entry in self.methods]
             nearest = "".join(f" Did you mean '{each}'?" for each in near_names(prefix + colon, known))
             broken = f"\nThese plugins did not load:{listing(self.problems)}" if self.problems else ""
             raise InputError(
                 f"There is no method '{name}'.{nearest} A loose plugin file needs --plugin FILE.py; "
-                f"`zoo list` shows the installed methods.{broken}"
+                f"`zoo list` shows the installed methods and the kinds of model.{broken}"
             )
         if len(matches) > 1:
             raise InputError(_clash(matches))

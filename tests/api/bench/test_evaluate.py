@@ -97,6 +97,8 @@ def test_classes_meet_by_name_in_any_case_and_order_and_through_rename(evaluate)
     assert values(results["a"], "auroc") == pytest.approx(values(results["b"], "auroc"))
     assert values(results["a"], "auroc")[0] > 0.8
     assert "a model does not know: tb, with 30 samples" in board(results) and "lacks: flu" in board(results)
+    with pytest.raises(zoo.InputError, match="--rename COVID-19=covid"):
+        evaluate(data, bands("near.bands", normal=1, tb=2, **{"COVID-19": 0}))
     with pytest.raises(zoo.InputError, match="shares no class"):
         evaluate(data, bands("c.bands", cat=0, dog=1))
 

@@ -169,7 +169,6 @@ def test_the_command_takes_its_workers_with_it(trials_that, tmp_path, zoo_home, 
         os.killpg(command.pid, signal.SIGINT)
     else:
         command.kill()
-    said = command.communicate(timeout=30)[1]
-    assert b"Traceback" not in said and (ending == "kill -9" or not said)
+    assert command.communicate(timeout=30)[1] == b""
     assert command.returncode == (130 if ending == "Ctrl-C" else -signal.SIGKILL)
     wait_for(lambda: all(has_ended(int(pid)) for pid in (zoo_home / "hanging").read_text().split()), 30)

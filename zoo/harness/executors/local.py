@@ -7,6 +7,7 @@ import signal
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -32,16 +33,28 @@ _ENVIRONMENT = {
 }
 
 
+@contextmanager
+def _quiet_resource_trackers() -> Iterator[None]:
+    """These helper processes free the locks of a worker that was killed, and would then warn of a leak."""
+    before = os.environ.get("PYTHONWARNINGS", "")
+    os.environ["PYTHONWARNINGS"] = f"{before},ignore:resource_tracker".lstrip(",")
+    try:
+        yield
+    finally:
+        os.environ["PYTHONWARNINGS"] = before
+
+
 class Worker:
     """A pool of one process. It is loky's, because the standard pool needs a main guard in users' scripts."""
 
     def __init__(self) -> None:
         others = set(multiprocessing.active_children())
         environment = {**worker.KEEP_FREED_MEMORY, **os.environ, **_ENVIRONMENT}
-        self.pool = ProcessPoolExecutor(
-            1, initializer=worker.start_worker, initargs=(os.getpid(),), env=environment
-        )
-        self.pool.submit(int)  # The process starts with the first task.
+        with _quiet_resource_trackers():
+            self.pool = ProcessPoolExecutor(
+                1, initializer=worker.start_worker, initargs=(os.getpid(),), env=environment
+            )
+            self.pool.submit(int)  # The process starts with the first task.
         (self._process,) = set(multiprocessing.active_children()) - others
 
     def death(self) -> str:
