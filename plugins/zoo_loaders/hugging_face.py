@@ -1,9 +1,8 @@
 """A transformers image classifier, run as its `image-classification` pipeline does."""
 
-import io
 import json
 from collections import Counter
-from contextlib import redirect_stderr
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -48,12 +47,15 @@ class _Logits(nn.Module):
 
 class HuggingFaceModel(TorchModel):
     def build(self, source: str) -> nn.Module:
-        from transformers import AutoModelForImageClassification
+        from transformers import AutoModelForImageClassification, logging
 
         folder = zoo.fetch_weights(f"hf:{source}")
         self._config, self._processor = _read(folder)
         self._views: dict[tuple[int, int], View] = {}
-        with redirect_stderr(io.StringIO()):  # Its progress bar.
+        with ExitStack() as afterwards:
+            if logging.is_progress_bar_enabled():  # A bar, even a hidden one, leaks a worker's semaphore.
+                logging.disable_progress_bar()
+                afterwards.callback(logging.enable_progress_bar)
             model, report = AutoModelForImageClassification.from_pretrained(
                 folder,
                 dtype=torch.float32,

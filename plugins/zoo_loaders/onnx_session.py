@@ -47,7 +47,7 @@ class OnnxSession(zoo.ReceivedMethod):
         file = existing_file(source)
         self.read(file, model := load_graph(file))
         params = sum(math.prod(tensor.dims) for tensor in model.graph.initializer)
-        self._cost = zoo.Cost(params, None, macs_failure="an ONNX file's operations are not counted")
+        self._cost = zoo.Cost(params, None)
         options = onnxruntime.SessionOptions()
         # Unlike torch it ignores this variable, and would take every core of a cluster's node.
         options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0)

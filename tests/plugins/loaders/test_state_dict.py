@@ -66,6 +66,7 @@ def prefixed(prefix, state):
     [
         pytest.param(lambda state: state, id="plain"),
         pytest.param(lambda state: prefixed("module.", state), id="ddp"),
+        pytest.param(lambda state: {"epoch": 3, "model_state_dict": state}, id="tutorial"),
         pytest.param(lambda state: {"epoch": 3, "model": prefixed("_orig_mod.", state)}, id="compiled"),
         pytest.param(
             lambda state: {
@@ -114,6 +115,17 @@ def test_one_mean_serves_three_channels(name, tmp_path):
     scores = logits_of(network, batch_of(transform)).softmax(dim=1)
     torch.save(network.state_dict(), file := tmp_path / "theirs.pt")
     state_beside(file, **STATED | {"network": name, "mean": [0.5], "std": [0.25]})
+    assert_same(predict(file, oblongs()).scores, scores)
+
+
+@pytest.mark.parametrize("transform_input", [False, True])
+def test_googlenet_scales_its_input_as_stated(transform_input, tmp_path):
+    torch.manual_seed(0)
+    network = torchvision.models.googlenet(num_classes=3, transform_input=transform_input, init_weights=False)
+    transform = timm.data.create_transform(64, interpolation="bicubic")
+    scores = logits_of(network, batch_of(transform)).softmax(dim=1)
+    torch.save(network.state_dict(), file := tmp_path / "theirs.pt")
+    state_beside(file, **STATED | {"network": "torchvision/googlenet"}, transform_input=transform_input)
     assert_same(predict(file, oblongs()).scores, scores)
 
 
