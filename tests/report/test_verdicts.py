@@ -224,7 +224,7 @@ def test_a_received_models_folds_are_pooled(tmp_path):
     roles, risks = make_roles(truth, 5), expit(random.normal(ill))
     run = Run(truth, roles, (row_of("theirs", roles, risks, pretrained=True),))
     assert score_run(run)["theirs"].metrics["auroc"].value == pytest.approx(sk.roc_auc_score(ill, risks))
-    assert "received; training data unknown" in page(run, tmp_path)
+    assert "<sub>received" in page(run, tmp_path)
 
 
 def test_controls_that_can_see_disease_are_never_the_best_control():

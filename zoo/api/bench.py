@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -97,7 +98,11 @@ def _follow(
     failures: dict[str, str] = {}
     with (
         closing(ProgressDisplay(quiet)) as display,
-        closing(run_pipeline(suite, registry, display.bar, data_findings, audit)) as events,
+        closing(
+            run_pipeline(
+                suite, registry, display.bar, partial(data_findings, trains=not suite.evaluate), audit
+            )
+        ) as events,
     ):
         display.say(*registry.complaints())
         for event in events:
@@ -139,5 +144,7 @@ def _follow(
     pictures = cohort.prepared.inputs(max(split.sizes | {AUDIT_SIZE}))
     if not audit:
         write_gallery(results.run, pictures, results.leader, folder.private)
-    findings = (*split.warnings, *results.findings)
+    # The audit is private, so it gets the data's findings as they were before the gate.
+    of_rows = [finding for finding in results.findings if finding not in results.run.findings]
+    findings = (*split.warnings, *of_rows, *folder.stored_run().findings)
     return Audit(findings, write_audit(cohort, findings, folder.private), folder.splits_file, results)

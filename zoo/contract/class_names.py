@@ -17,7 +17,7 @@ _IDENTIFYING = re.compile(
     | (?<![a-z])(patient|pat|pt|pid|person|subject|subj|sub|case|study|mrn|nhs|acc|accession|id)[\W_]*\d
     | (?=[a-f]*\d+[a-f]+\d)[\da-f]{8}                      # A hash.
     | \w@\w | :// | \w\^\w | (?<![a-z])(dr|mrs?|ms)\.?\ [a-z]{2}  # An address, or a person's name.
-    | ^[/~] | \\ | \.(png|jpe?g|tiff?|bmp|dcm|nii|gz)$     # A file.
+    | ^[/~] | \\(?!x[89a-f][\da-f]) | \.(png|jpe?g|tiff?|bmp|dcm|nii|gz)$  # A file; \xe9 is a letter.
     """,
     re.IGNORECASE | re.VERBOSE,
 )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from zoo.contract.errors import InputError
+from zoo.contract.samples import Dataset
 from zoo.data.cache import FILE_PROPERTIES, CachedPixels
 from zoo.data.cohort import check_splittable
 from zoo.data.pixels.windows import parse_window
@@ -27,7 +28,7 @@ def check_plan(
     """All that shows without a pixel, so that `--dry-run` refuses it too."""
     parse_window(suite.window)
     for dataset in (data.dataset, *data.externals):
-        columns = {*FILE_PROPERTIES, *(name for sample in dataset.samples for name in sample.columns)}
+        columns = column_names(dataset)
         for row in (row for row in rows if row.status == "ok"):
             check_columns(registry.find(row.method).spec, columns, f"'{dataset.name}'")
         if dataset is data.dataset:
@@ -40,6 +41,10 @@ def check_plan(
         check_grows(earlier, suite.folds, rows)
     if must_split:
         check_splittable(data.dataset, split_options(suite))
+
+
+def column_names(dataset: Dataset) -> set[str]:
+    return {*FILE_PROPERTIES, *(name for sample in dataset.samples for name in sample.columns)}
 
 
 def check_grows(folder: RunFolder, folds: int, rows: Sequence[Row]) -> None:

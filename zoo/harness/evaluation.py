@@ -71,8 +71,8 @@ def _test_data(dataset: Dataset, models: Mapping[str, Received], rename: Mapping
         for ours in (each for each in classes if each not in covered):
             if alike := [each for each in spare if _may_be_one_class(each, ours)]:
                 raise InputError(
-                    f"The data has the class '{ours}', and {name} has '{alike[0]}'. If they are the same, give "
-                    f"{command_line(['--rename', f'{alike[0]}={ours}'])}; if not, leave it out with --classes."
+                    f"The data has the class '{ours}', and {name} has '{alike[0]}'. If they are the same, "
+                    f"give {command_line(['--rename', f'{alike[0]}={ours}'])}; if not, use --classes."
                 )
         classes = tuple(each for each in classes if each in covered)
     unused = [] if dataset.multilabel else [sample for sample in samples if not sample.labels & set(classes)]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from zoo.contract.progress import Progress
 from zoo.data.cohort import Cohort, keep_roles
 from zoo.harness import earlier_run, evaluation
-from zoo.harness.checks import check_grows, check_plan, check_window
+from zoo.harness.checks import check_grows, check_plan, check_window, column_names
 from zoo.harness.data import (
     as_external,
     decode,
@@ -26,6 +26,7 @@ from zoo.harness.run_files import Decoded, save_data
 from zoo.harness.schedule import Scheduler
 from zoo.harness.suite import Suite
 from zoo.registry.discovery import Registry
+from zoo.scoring.options import column_named
 
 
 def run_pipeline(
@@ -42,6 +43,8 @@ def run_pipeline(
         data = read_run_data(suite, registry, progress, need_labels=not audit)
         if suite.evaluate:
             suite, data = evaluation.as_evaluation(suite, data, requests, registry)
+        if suite.hold_out:
+            suite.hold_out = column_named(suite.hold_out, column_names(data.dataset), "hold_out")
         yield DataRead(data)
 
         # 2. Plan, and refuse what can be refused without a pixel.

@@ -18,6 +18,8 @@ from typing import Any
 import tomli_w
 
 from zoo.contract.class_names import looks_like_id_or_free_text
+from zoo.data.cache import FILE_PROPERTIES
+from zoo.data.reading.words import name_key
 from zoo.harness.records import GroundTruth, Origin, Row, Run, TrialResult
 from zoo.harness.suite_file import WITHHELD, WITHHELD_FILE, withheld_values
 from zoo.storage.files import make_private, move, write_text
@@ -38,6 +40,10 @@ _SIGNED_URL = r"\w+://\S*[?@]\S*"
 _PATH = r"(?<![\w:/.%])(?:~|\.\.|private|[A-Za-z]:)?[/\\][^\s/\\]+(?:[/\\][^\s)'\"]*)*"
 _LOCATION = re.compile(f"{_SIGNED_URL}|{_PATH}")
 _WORD = re.compile(r"[^\s'\"`(),;]*[^\s'\"`(),;.:]")
+_USUAL_COLUMNS = (
+    *FILE_PROPERTIES,
+    *("age", "sex", "view", "source", "site", "hospital", "modality", "manufacturer", "scanner"),
+)
 _EDITABLE = (".md", ".toml", ".tex", ".csv", ".json")
 
 
@@ -80,6 +86,11 @@ class Gate:
         said: dict[str, Any] = {
             key: self._texts(getattr(run, key)) for key in ("warnings", "findings", "notes")
         }
+        # A header is the user's own text, unless it is a usual one or they asked for its subgroups.
+        public = {name_key(name) for name in (*_USUAL_COLUMNS, *run.options.by)}
+        for name in (name for name in self._truth.columns if name_key(name) not in public):
+            for key in ("findings", "notes"):
+                said[key] = tuple(text.replace(repr(name), "one that the audit names") for text in said[key])
         return replace(run, externals=externals, **said)
 
     def row(self, row: Row) -> Row:

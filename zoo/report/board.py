@@ -79,7 +79,8 @@ def _test_set(results: Results) -> str:
     if run.has_patients:
         text += f" of {counted(len(np.unique(run.truth.groups[results.tested])), 'patient')}"
     if len(run.roles) > 1:
-        text += f", in {len(run.roles)} folds"
+        is_evaluation = {row.record.pretrained for row in results.rows if not row.record.control} == {True}
+        text += f"{', with the controls cross-validated' if is_evaluation else ','} in {len(run.roles)} folds"
     elif (run.roles == "train").any():
         train, val = (np.count_nonzero(run.roles == role) for role in ("train", "val"))
         text += f", after training on {train:,} and validating on {val:,}"

@@ -1,6 +1,7 @@
 """What the data and its split show without any model, in plain sentences that name no file or patient."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -16,10 +17,12 @@ FEW_PATIENTS = 10
 _MOST_NAMED = 5
 
 
-def data_findings(cohort: Cohort) -> tuple[str, ...]:
-    """Clean data gets nothing."""
-    of_split = [cohort.why_unsplit] if cohort.why_unsplit else [*_leaks(cohort), *_thin_classes(cohort)]
-    checks = (_conflicts, _missing_patients, _columns, _lettering, _blanks)
+def data_findings(cohort: Cohort, trains: bool = True) -> tuple[str, ...]:
+    """Clean data gets nothing. An evaluation, which `trains` no method, gets no cautions about training."""
+    of_split = (
+        [cohort.why_unsplit] if cohort.why_unsplit else [*_leaks(cohort), *_thin_classes(cohort, trains)]
+    )
+    checks = (_conflicts, partial(_missing_patients, trains=trains), _columns, _lettering, _blanks)
     return (*of_split, *(finding for check in checks for finding in check(cohort)))
 
 
@@ -68,21 +71,23 @@ def _leaks(cohort: Cohort) -> Iterator[str]:
         )
 
 
-def _thin_classes(cohort: Cohort) -> Iterator[str]:
+def _thin_classes(cohort: Cohort, trains: bool) -> Iterator[str]:
     tested, classes = (cohort.roles == "test").any(axis=0), cohort.dataset.classes
     members = (cohort.labels == 1).T
     patients = [len(np.unique(cohort.groups[tested & among])) for among in members]
     thin = sorted(
-        (count, name) for name, count in zip(classes, patients, strict=True) if count < FEW_PATIENTS
+        (count, name)
+        for name, count in zip(classes, patients, strict=True)
+        if count < FEW_PATIENTS and (count or trains)
     )
     if thin:
         named = some([f"{name} ({count})" for count, name in thin])
         yield (
             f"The test data has under {FEW_PATIENTS} patients of {named}. "
             "Scores on so few are mostly noise, and macro averages inherit it. Add patients"
-            + (", or test on all of them with --folds 5." if len(cohort.roles) == 1 else ".")
+            + (", or test on all of them with --folds 5." if trains and len(cohort.roles) == 1 else ".")
         )
-    if not (training := cohort.roles == "train").any():  # Only received models are scored.
+    if not trains or not (training := cohort.roles == "train").any():
         return
     validating = [
         min(len(np.unique(cohort.groups[(fold == "val") & among])) for fold in cohort.roles)
@@ -111,14 +116,17 @@ def _conflicts(cohort: Cohort) -> Iterator[str]:
         )
 
 
-def _missing_patients(cohort: Cohort) -> Iterator[str]:
+def _missing_patients(cohort: Cohort, trains: bool) -> Iterator[str]:
     if missing := np.count_nonzero(cohort.patients == ""):
         which = "There are no patient ids"
         if cohort.has_patients:
             which = f"The patient is unknown for {missing:,} of {counted(len(cohort.patients), 'sample')}"
+        harm = (
+            "be in both training and test, which raises scores and" if trains else "count as several, which"
+        )
         yield (
-            f"{which}, so one patient may be in both training and test, which raises scores and narrows "
-            "intervals. Give ids in a manifest's patient column, or with --patient-from."
+            f"{which}, so one patient may {harm} narrows intervals. Give ids in a manifest's patient "
+            "column, or with --patient-from."
         )
 
 

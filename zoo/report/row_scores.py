@@ -58,7 +58,7 @@ class RowScorer:
         self.subgroups = {name: self._subgroups(name) for name in columns}
         self._maps = MapScorer(run)
         samples = np.flatnonzero((run.roles == "test").any(axis=0))
-        self._swaps = SwapScorer(run.truth, samples, getattr(options, "swap_classes", ()))
+        self._swaps = SwapScorer(run.truth, samples, options.swap_classes)
         self._scored: dict[tuple[int, ...], RowResult] = {}
         self._external_resamples: dict[tuple[str, bytes], Resamples] = {}
 

@@ -152,7 +152,7 @@ def swap_test(results: Results) -> Iterator[Section]:
         "gives how often a row then names the lungs' class, and how often the chest's. A swap within a class "
         "has the same seams, so the last two columns show what they cost."
     )
-    if classes := getattr(results.run.options, "swap_classes", ()):
+    if classes := results.run.options.swap_classes:
         text += f" Only swaps of these classes count: {', '.join(classes)}."
     limits = (
         "This is a measurement, not a verdict. Heart size, effusions and tubes lie outside the lung masks, "
@@ -173,7 +173,7 @@ def positive_sentence(results: Results) -> str:
 
 
 def seeds_sentence(results: Results) -> str:
-    ranked = [row for row in results.rows if row.rank]
+    ranked = [row for row in results.rows if row.rank and not row.record.pretrained]
     single = [row.name for row in ranked if row.seeds == 1]
     if not ranked:
         return ""
@@ -241,7 +241,7 @@ def _remarks(row: RowResult, results: Results) -> Iterator[str]:
     if row.record.submitted:
         yield "submitted"
     if row.record.pretrained:
-        yield "received; training data unknown"
+        yield "received"
     if row.method in SEE_DISEASE:
         yield "can see real disease"
     if row.tied_with_best:

@@ -119,7 +119,7 @@ def recipes(results: Results) -> Iterator[Section]:
         "Latency",
     ]
     machines = dict.fromkeys(machine for row in rows for machine in row.hardware)
-    text = ["Training is the mean time for one model, and latency the time to predict one sample alone."]
+    text = ["Training is the mean time for one model, and latency the time to score one sample in float32."]
     if len(machines) == 1:
         text[0] += f" Timed on {next(iter(machines))}."
     else:
@@ -132,7 +132,7 @@ def recipes(results: Results) -> Iterator[Section]:
     for versions in dict.fromkeys(
         ", ".join(map(" ".join, row.versions.items())) for row in rows if row.versions
     ):
-        text.append(f"Trained with {versions}.")
+        text.append(f"Run with {versions}.")
     text += [f"{row.name}: {' '.join(row.notes)}" for row in results.scored if row.notes]
     table = row_table(header, rows, cells, text_columns=3)
     yield Section("Recipes and cost", text, [table], ["cost", "learning"])

@@ -82,7 +82,7 @@ def public_files_with(text, run):
     return [
         file
         for file, content in public.items()
-        if text.encode() in content or text in str(file.relative_to(run))
+        if text.lower().encode() in content.lower() or text.lower() in str(file.relative_to(run)).lower()
     ]
 
 

@@ -63,6 +63,7 @@ def test_a_marker_in_every_place_that_text_can_enter_reaches_no_public_file(comm
     )
     assert {row.name for row in results.rows if row.status == "failed"} == {"pooled", "raises", "lost"}
     assert public_files_with(MARKER, run) == []
+    assert "secret_ward" in (run / "private/audit.md").read_text("utf-8").replace("\\", "")
 
     assert scores(bench(suite=run / "suite.toml", out=run, plugins=None)) == scores(results)
     tested = [row for row in read_rows(run / "private/splits.csv") if row["role"] == "test"]
@@ -155,3 +156,11 @@ def test_a_suite_that_is_a_pipe_is_refused_and_not_waited_for():
 def test_a_setting_with_a_slash_that_is_no_path_stays_in_the_model(data, bench):
     bench(data, "ridge", set={"fault": "0/4/8"})
     assert zoo.load_model("run/models/ridge", plugins=[TOYS]).model.info.settings["fault"] == "0/4/8"
+
+
+def test_the_column_that_is_held_out_is_not_named_nor_are_its_values_if_they_are_ids(data, bench):
+    write_rows(
+        data, [row | {f"{MARKER} site": f"{MARKER}-{at // 16:05d}"} for at, row in enumerate(read_rows(data))]
+    )
+    assert len(bench(data, "ridge", hold_out=f"{MARKER} site").run.roles) == 3
+    assert public_files_with(MARKER, Path("run")) == []

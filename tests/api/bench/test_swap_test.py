@@ -69,3 +69,12 @@ def test_the_swap_test_can_be_left_out_and_added_without_training(marked, bench,
     assert bench(marked, "ridge", swap_test=False)["ridge"].record.trials[0].swaps is None
     assert bench(marked, "ridge", swap_test=True)["ridge"].record.trials[0].swaps is not None
     assert len(fits()) == 1
+
+
+def test_a_suite_names_the_classes_that_the_swap_test_applies_to(marked, bench):
+    results = bench(marked, "ridge", swap_classes=["normal", "mass"])
+    swaps, labels = results["ridge"].record.trials[0].swaps, results.run.truth.labels.argmax(axis=1)
+    lungs, chests, other = labels[swaps.lungs], labels[swaps.chests], results.classes.index("infiltrate")
+    counted = (lungs != chests) & (lungs != other) & (chests != other)
+    expected = (swaps.prediction.decisions.argmax(axis=1) == lungs)[counted].mean()
+    assert results["ridge"].metrics["follows_lungs"].value == pytest.approx(expected)
