@@ -213,7 +213,7 @@ def test_the_board_says_how_rows_differ_beyond_their_scores(tmp_path):
     text = page(Run(truth, roles, (base, ours), BoardOptions(against="base")), tmp_path)
     assert "| ours | lr=0.5 (0.1); its own: gain=8; it has no probe |" in text
     assert "other code; attempt 3</sub>" in text and "newest row (torch 2.9): ours." in text
-    assert "| 0 of 2 |" in text and "Trained with torch 2.9." in text
+    assert "| 0 of 2 |" in text and "Run with torch 2.9." in text
     rows = {row["name"]: row for row in json.loads((tmp_path / "results.json").read_text("utf-8"))["rows"]}
     assert [rows["ours"][key] for key in ("failed_points", "chosen_epochs", "attempts")] == [2, [0], 3]
 
