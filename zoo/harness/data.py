@@ -88,6 +88,12 @@ def read_externals(
     return tuple(externals)
 
 
+def with_externals_named(suite: Suite, data: RunData) -> Suite:
+    """So that the run's own suite gives each the same name next time, whatever others come or go."""
+    pairs = zip(suite.external, data.externals, strict=True)
+    return suite.model_copy(update={"external": [replace(source, name=its.name) for source, its in pairs]})
+
+
 def split_options(suite: Suite) -> SplitOptions:
     return SplitOptions(
         suite.folds, suite.split_seed, suite.resplit, suite.train_share, suite.group_copies, suite.hold_out
@@ -120,7 +126,11 @@ def decode_laterals(
     return prepare_views(views, sizes, suite.window, suite.skips_unreadable(), progress)
 
 
-def split(dataset: Dataset, pixels: CachedPixels, suite: Suite, progress: Progress, must: bool) -> Cohort:
+def decode_and_split(
+    dataset: Dataset, sizes: Iterable[int], suite: Suite, progress: Progress, must: bool
+) -> Cohort:
+    """Unless it `must` split, data that cannot be split comes back with the reason."""
+    pixels = decode(dataset, sizes, suite, progress)
     cohort = assemble(dataset, pixels, split_options(suite), progress, must_split=must)
     if pixels.unreadable and must:
         check_usable(cohort.dataset)

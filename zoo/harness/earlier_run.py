@@ -9,15 +9,18 @@ from pathlib import Path
 import numpy as np
 
 from zoo.contract.errors import InputError
+from zoo.contract.progress import Progress
 from zoo.contract.samples import Source
 from zoo.data.cohort import Cohort
 from zoo.data.splits import HOLD_OUT_PARTS
-from zoo.harness.data import SPLIT_VERSION, RunData
+from zoo.harness.data import SPLIT_VERSION, RunData, read_externals
 from zoo.harness.folder import RunFolder
 from zoo.harness.output import check_folder, runs_folder
 from zoo.harness.records import Row, Run
 from zoo.harness.stored import DamagedFileError
 from zoo.harness.suite import BOARD_KEYS, SPLIT_KEYS, Suite, as_suite_keys
+from zoo.harness.truth import truth_of
+from zoo.registry.discovery import Registry
 from zoo.storage.names import command_line, digest, slug
 
 # Not `limit` or `evaluate`: they have chosen the samples before the earlier run is looked for.
@@ -48,8 +51,18 @@ def find_earlier(suite: Suite, data: RunData, asked: Sequence[Row]) -> RunFolder
     return None
 
 
-def inherit(suite: Suite, folder: RunFolder) -> Suite:
-    """The suite, with the run's name, split, board options and external data where it names none."""
+def adding_to(
+    folder: RunFolder, suite: Suite, data: RunData, registry: Registry, progress: Progress
+) -> tuple[Suite, RunData]:
+    """With the run's name, split, board options and external data, where the suite names none of its own."""
+    whole, absent = _inherit(suite, folder), absent_externals(folder)
+    data = replace(data, dataset=replace(data.dataset, name=whole.name or data.dataset.name))
+    if absent or whole.external != suite.external:
+        data = replace(data, externals=read_externals(whole, registry, progress, absent))
+    return whole, data
+
+
+def _inherit(suite: Suite, folder: RunFolder) -> Suite:
     before = stored_suite(folder)
     # Either record will do, so that one damaged file does not shrink the board.
     run = stored_run(folder) if before else folder.stored_run()
@@ -91,16 +104,21 @@ def beside_earlier_rows(rows: Sequence[Row], suite: Suite, folder: RunFolder) ->
     return named
 
 
-def keeps_its_split(folder: RunFolder, suite: Suite, cohort: Cohort, new: Run) -> bool:
+def keeps_its_split(folder: RunFolder, suite: Suite, cohort: Cohort) -> bool:
     """Whether an earlier release split this same data. Its test set must then stay the test set."""
     old = stored_run(folder)
     if not old or old.split_version == SPLIT_VERSION or len(old.roles) != len(cohort.roles):
         return False
+    new = truth_of(cohort, "")
     # Format 1 has no hash of its images alone, so what their files say of themselves stands in.
-    sizes = [(old.truth.columns[key], new.truth.columns[key]) for key in ("width", "height", "slices")]
-    pairs = [(old.truth.ids, new.truth.ids), (old.truth.labels, new.truth.labels), *sizes]
-    same_samples = old.truth.classes == new.truth.classes and all(np.array_equal(*pair) for pair in pairs)
-    return same_samples and old.pixels in ("", new.pixels) and _splits_alike(suite, folder)
+    sizes = [(old.truth.columns[key], new.columns[key]) for key in ("width", "height", "slices")]
+    pairs = [(old.truth.ids, new.ids), (old.truth.labels, new.labels), *sizes]
+    same_samples = old.truth.classes == new.classes and all(np.array_equal(*pair) for pair in pairs)
+    return (
+        same_samples
+        and old.pixels in ("", digest(cohort.prepared.source_keys))
+        and _splits_alike(suite, folder)
+    )
 
 
 def choose_folder(suite: Suite, data: RunData, run: Run, asked: Sequence[Row]) -> RunFolder:

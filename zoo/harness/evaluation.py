@@ -1,6 +1,6 @@
 """What makes a run an evaluation: all of its data is test data, and only the controls are trained."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
@@ -16,7 +16,7 @@ from zoo.data.cohort import Cohort
 from zoo.data.copies import find_copies_between
 from zoo.data.reading.words import class_key
 from zoo.data.splits import ROLE, Split
-from zoo.harness.data import RunData, decode, read_run_data
+from zoo.harness.data import RunData, decode, decode_and_split, read_run_data
 from zoo.harness.earlier_run import stored_run, stored_suite
 from zoo.harness.folder import RunFolder
 from zoo.harness.received import OTHER, classes_covered, meeting_classes
@@ -100,17 +100,30 @@ def _may_be_one_class(one: str, other: str) -> bool:
     return len(shorter) > 3 and longer.startswith(shorter) and is_negative(one) == is_negative(other)
 
 
-def all_as_test(cohort: Cohort) -> Cohort:
-    """For data that the controls cannot be cross-validated on."""
+def as_test_data(
+    cohort: Cohort,
+    rows: list[Row],
+    sizes: Iterable[int],
+    suite: Suite,
+    registry: Registry,
+    progress: Progress,
+) -> tuple[Cohort, list[Row]]:
+    """Without what a model has seen; and without the controls, if they cannot be cross-validated."""
+    if (unseen := _unseen_part(cohort, rows, registry, progress)) is not cohort.dataset:
+        cohort = decode_and_split(unseen, sizes, suite, progress, must=False)
+    if cohort.why_unsplit:
+        return _all_as_test(cohort), [row for row in rows if not row.control]
+    return cohort, rows
+
+
+def _all_as_test(cohort: Cohort) -> Cohort:
     roles = np.full((1, len(cohort.groups)), "test", ROLE)
     note = "The data has too few patients or classes to cross-validate the controls, so there are none."
     split = Split(roles, np.full(len(cohort.groups), "", ROLE), digest(cohort.prepared.source_keys), (note,))
     return replace(cohort, split=split, why_unsplit="")
 
 
-def with_classes_met(
-    rows: Sequence[Row], dataset: Dataset, rename: Mapping[str, str], registry: Registry
-) -> list[Row]:
+def with_classes_met(rows: Sequence[Row], dataset: Dataset, suite: Suite, registry: Registry) -> list[Row]:
     """Each received model meets the data's classes. One that lacks any of them is skipped."""
     present = [
         name
@@ -121,7 +134,7 @@ def with_classes_met(
     def met(row: Row) -> Row:
         if not (model := registry.find(row.method).spec.received):
             return row
-        meets = meeting_classes(model.classes, dataset.classes, rename)
+        meets = meeting_classes(model.classes, dataset.classes, suite.rename)
         covered = classes_covered(model, present, dataset.multilabel, meets)
         if lacking := [name for name in present if name not in covered]:
             reason = f"it does not know the class {', '.join(lacking)}; --rename or --classes may mend that"
@@ -135,7 +148,7 @@ def with_classes_met(
     return list(map(met, rows))
 
 
-def unseen_part(cohort: Cohort, rows: Sequence[Row], registry: Registry, progress: Progress) -> Dataset:
+def _unseen_part(cohort: Cohort, rows: Sequence[Row], registry: Registry, progress: Progress) -> Dataset:
     """The cohort's data less the copies of what any of the models is known to have been trained on."""
     found = (
         _seen_in_training(Path(row.method), cohort, registry, progress) for row in rows if row.pretrained

@@ -9,20 +9,17 @@ from zoo.data.cohort import Cohort, keep_roles
 from zoo.harness import earlier_run, evaluation
 from zoo.harness.checks import check_grows, check_plan, check_window, column_names
 from zoo.harness.data import (
-    as_external,
-    decode,
-    decode_laterals,
+    decode_and_split,
     describe_run,
-    read_externals,
     read_run_data,
-    split,
+    with_externals_named,
 )
 from zoo.harness.events import DataRead, DataSplit, Event, Notice, Planned
 from zoo.harness.executors import open_executor
 from zoo.harness.machine import Machine, Weights
 from zoo.harness.output import claim_folder
-from zoo.harness.plan import requested_rows, sizes_of, sizes_to_decode, skip_unsuitable, with_members_wants
-from zoo.harness.run_files import Decoded, save_data
+from zoo.harness.plan import requested_rows, sizes_to_decode, skip_unsuitable, with_members_wants
+from zoo.harness.run_files import decode_the_rest, save_data
 from zoo.harness.schedule import Scheduler
 from zoo.harness.suite import Suite
 from zoo.registry.discovery import Registry
@@ -48,44 +45,34 @@ def run_pipeline(
         yield DataRead(data)
 
         # 2. Plan, and refuse what can be refused without a pixel.
-        dataset = data.dataset
         rows = evaluation.with_classes_met(
-            executor.resolve_rows(requests, suite), dataset, suite.rename, registry
+            executor.resolve_rows(requests, suite), data.dataset, suite, registry
         )
-        rows = skip_unsuitable(rows, registry, data.may_have_regions, dataset.multilabel, dataset.scans)
+        rows = skip_unsuitable(
+            rows, registry, data.may_have_regions, data.dataset.multilabel, data.dataset.scans
+        )
         if earlier := earlier_run.find_earlier(suite, data, rows):
             rows = earlier_run.beside_earlier_rows(rows, suite, earlier)
-            own, absent = suite.external, earlier_run.absent_externals(earlier)
-            suite = earlier_run.inherit(suite, earlier)
-            dataset = replace(dataset, name=suite.name or dataset.name)
-            if absent or suite.external != own:
-                data = replace(data, externals=read_externals(suite, registry, progress, absent))
-        named = [
-            replace(source, name=its.name) for source, its in zip(suite.external, data.externals, strict=True)
-        ]
-        suite, stored = suite.model_copy(update={"external": named}), earlier.stored_rows() if earlier else []
-        rows = with_members_wants(rows, stored)
-        must_split = not (audit or suite.evaluate)
+            suite, data = earlier_run.adding_to(earlier, suite, data, registry, progress)
+        stored, must_split = earlier.stored_rows() if earlier else [], not (audit or suite.evaluate)
+        suite, rows = with_externals_named(suite, data), with_members_wants(rows, stored)
         check_plan(suite, data, rows, registry, earlier, must_split)
         machine = Machine() if all(row.control for row in rows) else executor.find_machine(suite.device)
         yield Planned(suite, data, tuple(rows), machine, earlier)
 
         # 3. Decode, find copies and split.
         sizes = sizes_to_decode(rows, stored)
-        cohort = split(dataset, decode(dataset, sizes, suite, progress), suite, progress, must_split)
+        cohort = decode_and_split(data.dataset, sizes, suite, progress, must_split)
         if suite.evaluate:
-            dataset = evaluation.unseen_part(cohort, rows, registry, progress)
-            if dataset is not cohort.dataset:
-                cohort = split(dataset, decode(dataset, sizes, suite, progress), suite, progress, must_split)
-        if suite.evaluate and cohort.why_unsplit:
-            cohort, rows = evaluation.all_as_test(cohort), [row for row in rows if not row.control]
-        run = describe_run(cohort, suite, data, findings_in(cohort))
-        folder = earlier_run.choose_folder(suite, data, run, rows)
-        if earlier and earlier_run.keeps_its_split(earlier, suite, cohort, run):
+            cohort, rows = evaluation.as_test_data(cohort, rows, sizes, suite, registry, progress)
+        if earlier and earlier_run.keeps_its_split(earlier, suite, cohort):
             folder, old = earlier, earlier.stored_run()
             cohort = keep_roles(cohort, old.roles)
             run = describe_run(cohort, suite, data, findings_in(cohort))
             run = replace(run, identity=old.identity, split_version=old.split_version)
+        else:
+            run = describe_run(cohort, suite, data, findings_in(cohort))
+            folder = earlier_run.choose_folder(suite, data, run, rows)
         if cohort.why_unsplit:
             claim_folder(folder.path)
             folder.mark_private()
@@ -93,34 +80,17 @@ def run_pipeline(
             return
 
         # 4. Now that the pixels and the split are known: which rows suit them, and what else those need.
-        rows = skip_unsuitable(rows, registry, cohort.trains_on_regions, dataset.multilabel, run.scans)
+        rows = skip_unsuitable(rows, registry, cohort.trains_on_regions, run.truth.multilabel, run.scans)
         check_window(rows, cohort.prepared, suite.window, registry)
         rows = evaluation.with_overlap_noted(rows, cohort, registry, progress)
-        pool_sizes = sizes_of(row for row in rows if registry.find(row.method).spec.uses_pool)
-        pool = (
-            (data.pool, decode(data.pool, pool_sizes, suite, progress)) if data.pool and pool_sizes else None
-        )
-        main = Decoded(
-            cohort, decode_laterals(suite.data_sources(), cohort, rows, sizes, suite, registry, progress)
-        )
-        externals = []
-        for source, each in zip(suite.external, data.externals, strict=True):
-            external, its = as_external(
-                cohort, each, decode(each, sizes, suite, progress), suite.rename, registry
-            )
-            externals.append(
-                (
-                    external,
-                    Decoded(its, decode_laterals([source], its, rows, sizes, suite, registry, progress)),
-                )
-            )
+        decoded = decode_the_rest(cohort, data, rows, sizes, suite, registry, progress)
 
         # 5. Fill the run folder. Nothing has been written to it until now.
         claim_folder(folder.path, run.identity)
         with folder.lock:
             check_grows(folder, len(run.roles), rows)  # Again, for another command may have come first.
             folder.mark_private()
-            run, folds, abroad = save_data(folder, run, main, pool, externals, rows, suite, progress)
+            run, folds, abroad = save_data(folder, run, decoded, rows, suite, progress)
             folder.save_run(earlier_run.with_earlier_externals(run, folder))
         yield DataSplit(folder, cohort, suite, frozenset(sizes), data.warnings)
         yield from (Notice(f"{row.name}: {note}") for row in rows for note in row.notes)

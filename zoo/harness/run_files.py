@@ -2,24 +2,27 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from zoo.contract.progress import Progress
-from zoo.contract.samples import Dataset
+from zoo.contract.samples import Dataset, Source
 from zoo.data.cache import CachedPixels
 from zoo.data.cohort import Cohort, usable_pool
 from zoo.data.familiar import summarise, unfamiliar
 from zoo.data.lungs import lung_masks
+from zoo.harness.data import RunData, as_external, decode, decode_laterals
 from zoo.harness.folder import RunFolder
+from zoo.harness.plan import sizes_of
 from zoo.harness.records import External, Row, Run
 from zoo.harness.samples import DataFiles, Samples
 from zoo.harness.suite import Suite
 from zoo.harness.swaps import draw_swaps, save_swaps
 from zoo.harness.truth import data_digest
+from zoo.registry.discovery import Registry
 from zoo.storage.files import replacing, write_text
 from zoo.storage.names import digest
 
@@ -32,17 +35,42 @@ class Decoded:
     laterals: tuple[CachedPixels, np.ndarray] | None = None
 
 
-def save_data(
-    folder: RunFolder,
-    run: Run,
-    main: Decoded,
-    pool: tuple[Dataset, CachedPixels] | None,
-    externals: Sequence[tuple[External, Decoded]],
+@dataclass(frozen=True)
+class AllDecoded:
+    main: Decoded
+    pool: tuple[Dataset, CachedPixels] | None
+    externals: Sequence[tuple[External, Decoded]]
+
+
+def decode_the_rest(
+    cohort: Cohort,
+    data: RunData,
     rows: Sequence[Row],
+    sizes: Collection[int],
     suite: Suite,
+    registry: Registry,
     progress: Progress,
+) -> AllDecoded:
+    """The lateral views, the pool and the external data, as far as the rows need them."""
+
+    def with_laterals(its: Cohort, sources: Sequence[Source]) -> Decoded:
+        return Decoded(its, decode_laterals(sources, its, rows, sizes, suite, registry, progress))
+
+    externals = []
+    for source, dataset in zip(suite.external, data.externals, strict=True):
+        pixels = decode(dataset, sizes, suite, progress)
+        external, its = as_external(cohort, dataset, pixels, suite.rename, registry)
+        externals.append((external, with_laterals(its, [source])))
+    pool_sizes = sizes_of(row for row in rows if registry.find(row.method).spec.uses_pool)
+    pool = (data.pool, decode(data.pool, pool_sizes, suite, progress)) if data.pool and pool_sizes else None
+    return AllDecoded(with_laterals(cohort, suite.data_sources()), pool, externals)
+
+
+def save_data(
+    folder: RunFolder, run: Run, decoded: AllDecoded, rows: Sequence[Row], suite: Suite, progress: Progress
 ) -> tuple[Run, list[DataFiles], list[DataFiles]]:
     """Returns the run as it then stands, its folds and its external data."""
+    main, pool, externals = decoded.main, decoded.pool, decoded.externals
     pixels, notes = main.cohort.prepared, list(run.notes)
     shared = _data_files(folder, folder.truth_file, main, rows, suite, progress)
     usable, data = usable_pool(main.cohort, *pool) if pool else None, data_digest(run.truth, pixels.keys)
