@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from benchmark.speed.clocked import Clocked, ProcessFailedError, in_turns
-from tests.harness.executors.jobs import wait_for
+from tests.harness.executors.trials import wait_for
 
 PARENT = "import subprocess, sys; subprocess.run([sys.executable, '-c', sys.argv[1]])"
 CHILD = "import os, time; print(os.getpid(), file=open('pid', 'w'), flush=True); time.sleep(60)"
