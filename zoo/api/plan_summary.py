@@ -32,7 +32,7 @@ def describe_data(dataset: Dataset) -> Iterator[str]:
         + (f"{patients:,} patients." if patients else "no patient ids.")
     )
     counts = Counter(label for sample in samples for label in sample.labels)
-    yield "  Classes: " + ", ".join(f"{name} {counts[name]:,}" for name in dataset.classes)
+    yield "  Classes: " + (", ".join(f"{name} {counts[name]:,}" for name in dataset.classes) or "none")
     if any(splits := Counter(sample.split for sample in samples)):
         yield "  Its own split: " + ", ".join(f"{role} {splits[role]:,}" for role in ("train", "val", "test"))
     yield from (f"  {note}" for note in dataset.notes)
