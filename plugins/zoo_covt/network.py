@@ -31,7 +31,9 @@ class COVT(zoo.BackboneMethod):
             deit.patch_embed = Stem(deit.embed_dim)
         if self.settings["pooled_branch"]:
             for block in deit.blocks:
-                block.mlp = PooledMlp(block.mlp, deit.embed_dim, zero_init=weights is not None)
+                block.mlp = PooledMlp(
+                    block.get_submodule("mlp"), deit.embed_dim, zero_init=weights is not None
+                )
         return deit
 
     def start(self, train: zoo.Examples, val: zoo.Examples) -> bool:
