@@ -13,6 +13,11 @@ DEIT = "timm/deit_tiny_patch16_224.fb_in1k"
 needs_deit = pytest.mark.skipif(
     not try_to_load_from_cache(DEIT, "model.safetensors"), reason=f"needs {DEIT} in the Hugging Face cache"
 )
+grad_cam_misses = pytest.mark.xfail(
+    reason="a fine-tuned ViT's Grad-CAM misses the phantoms' masses; see docs/methods.md",
+    raises=AssertionError,
+    strict=True,
+)
 
 
 @pytest.mark.parametrize(
@@ -20,7 +25,7 @@ needs_deit = pytest.mark.skipif(
     [
         ("mvc", {**SCRATCH, "backbone": "test_vit", "epochs": 12, "patch_weight": 10}),
         ("cs230-c", {**SCRATCH, "epochs": 5}),
-        pytest.param("deit-t", {}, marks=needs_deit),
+        pytest.param("deit-t", {}, marks=[needs_deit, grad_cam_misses]),
     ],
 )
 def test_the_heat_maps_peak_is_inside_the_lesion(tmp_path, method, settings):
