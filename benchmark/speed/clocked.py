@@ -68,6 +68,8 @@ class Clocked:
         for each in self._paused:
             with suppress(psutil.NoSuchProcess):
                 each.kill()
+        if self._process and self._paused:
+            self._process.wait()
         self._log.close()
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -30,6 +31,11 @@ def only_test(run, *dropped):
     return [{key: row[key] for key in row if key not in ("role", *dropped)} for row in rows]
 
 
+def of_the_table(row):
+    """Without the swap test's metrics, which need the model itself."""
+    return {name: each for name, each in row.metrics.items() if not re.search("follows|swap", name)}
+
+
 def submit(run, rows, name="theirs"):
     write_csv(file := run.parent / "theirs.csv", list(rows[0]), [row.values() for row in rows])
     return zoo.submit(run, file, name)
@@ -37,7 +43,7 @@ def submit(run, rows, name="theirs"):
 
 def test_it_is_scored_as_a_trained_row_is_and_marked(run):
     results = submit(run, stored(run, "means")[::-1], ODD)
-    assert results[ODD].metrics == results["means"].metrics
+    assert of_the_table(results[ODD]) == of_the_table(results["means"])
     rows = {row["name"]: row for row in json.loads((run / "results.json").read_text("utf-8"))["rows"]}
     assert rows[ODD]["submitted"] and not rows["means"]["submitted"]
     assert "<script>" not in (run / "leaderboard.md").read_text("utf-8")
@@ -111,7 +117,7 @@ def test_multi_label_thresholds_come_from_validation_or_are_a_half(tmp_path):
     run = train(tmp_path, ["means"], multilabel=True)
     rows = [{key: row[key] for key in row if key != "predicted"} for row in stored(run, "means")]
     results = submit(run, rows)
-    assert results["theirs"].metrics == results["means"].metrics
+    assert of_the_table(results["theirs"]) == of_the_table(results["means"])
 
     (trial,) = submit(run, only_test(run, "predicted"))["theirs"].record.trials
     assert (trial.test.prediction.decisions == (trial.test.prediction.scores >= 0.5)).all()
