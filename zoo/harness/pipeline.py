@@ -97,8 +97,10 @@ def run_pipeline(
 
         # 6. Get all initial weights, so that nothing waits for a network later.
         weights: dict[str | None, Weights] = {None: Weights()}
-        sources = dict.fromkeys(each.weights for row in rows if row.status == "ok" for each in row.points)
-        for done, name in enumerate(filter(None, sources)):
+        points = [point for row in rows if row.status == "ok" for point in row.points]
+        for done, name in enumerate(
+            sources := dict.fromkeys(each.weights for each in points if each.weights)
+        ):
             progress("Getting weights", done, len(sources))
             weights[name] = executor.get_weights(name)
             yield from [Notice(weights[name].failure)] if weights[name].failure else []
