@@ -1,5 +1,6 @@
 """All the data that a suite names: first read, then decoded and split."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count
@@ -17,7 +18,7 @@ from zoo.data.phantoms import write_phantoms
 from zoo.data.reading import check_usable, lateral_views, limit, read_data, read_unlabelled, shared_origin
 from zoo.data.splits import SplitOptions
 from zoo.harness.received import meeting_classes
-from zoo.harness.records import External, Row, Run
+from zoo.harness.records import External, Intake, Row, Run
 from zoo.harness.samples import prepare_views
 from zoo.harness.suite import Suite
 from zoo.harness.truth import data_digest, truth_of
@@ -40,6 +41,8 @@ class RunData:
     paths: tuple[Path, ...]
     """What must never be written to."""
     externals: tuple[Dataset, ...] = ()
+    found: int = 0
+    """The samples and all that was set aside, before `--limit` or an evaluation chose among them."""
 
     @property
     def may_have_regions(self) -> bool:
@@ -64,6 +67,7 @@ def read_run_data(suite: Suite, registry: Registry, progress: Progress, need_lab
     dataset = read_data(sources, registry.layouts, progress, need_labels=need_labels, other_classes=theirs)
     if need_labels and not suite.evaluate:
         check_usable(dataset)
+    found = len(dataset.samples) + len(dataset.set_aside)
     if suite.limit and suite.limit < (whole := len(dataset.samples)):
         dataset = limit(dataset, suite.limit, suite.split_seed)
         warnings.append(f"A quick look: --limit took {len(dataset.samples):,} of the {whole:,} samples.")
@@ -71,7 +75,7 @@ def read_run_data(suite: Suite, registry: Registry, progress: Progress, need_lab
     pool = read_unlabelled([suite.pool], "image", skip_unreadable=skip) if suite.pool else None
     paths = [source.path for source in (*sources, *suite.external)] + ([suite.pool] if suite.pool else [])
     dataset = replace(dataset, name=suite.name or dataset.name)
-    return RunData(dataset, pool, tuple(warnings), tuple(paths), externals)
+    return RunData(dataset, pool, tuple(warnings), tuple(paths), externals, found)
 
 
 def read_externals(
@@ -175,7 +179,7 @@ def as_external(
     truth = truth_of(theirs, dataset.name)
     truth = replace(truth, classes=ours.classes, multilabel=ours.multilabel, labels=labels)
     key = digest(truth.name, data_digest(truth, pixels.keys), theirs.roles[0])
-    return External(truth, shared, tuple(notes), key), theirs
+    return External(truth, shared, tuple(notes), key, dataset.layout), theirs
 
 
 def describe_run(cohort: Cohort, suite: Suite, data: RunData, findings: tuple[str, ...]) -> Run:
@@ -199,7 +203,18 @@ def describe_run(cohort: Cohort, suite: Suite, data: RunData, findings: tuple[st
         ),
         pixels=digest(pixels.source_keys),
         split_version=SPLIT_VERSION,
+        intake=_intake(cohort, suite, data.found),
     )
+
+
+def _intake(cohort: Cohort, suite: Suite, found: int) -> Intake:
+    dataset = cohort.dataset
+    reasons = Counter(each.reason for each in dataset.set_aside)
+    if (unchosen := found - len(dataset.samples) - reasons.total()) > 0:
+        causes = {"beyond --limit": suite.limit, "not unseen test data": suite.evaluate}
+        reasons[", or ".join(cause for cause, applies in causes.items() if applies)] = unchosen
+    leaked = int((cohort.split.leaked_from != "").sum())
+    return Intake(tuple(dataset.layout.split(" + ")), dict(reasons.most_common()), leaked, cohort.split.notes)
 
 
 def _like_main(external: Source, main: Source) -> Source:

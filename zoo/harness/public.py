@@ -7,6 +7,7 @@ writer has a path, id or URL to leak. What they write reaches the run folder thr
 import json
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -83,15 +84,24 @@ class Gate:
     def run(self, run: Run) -> Run:
         """Its rows pass one by one, through `row`."""
         externals = tuple(replace(each, notes=self._texts(each.notes)) for each in run.externals)
-        said: dict[str, Any] = {
-            key: self._texts(getattr(run, key)) for key in ("warnings", "findings", "notes")
-        }
         # A header is the user's own text, unless it is a usual one or they asked for its subgroups.
         public = {name_key(name) for name in (*_USUAL_COLUMNS, *run.options.by)}
-        for name in (name for name in self._truth.columns if name_key(name) not in public):
-            for key in ("findings", "notes"):
-                said[key] = tuple(text.replace(repr(name), "one that the audit names") for text in said[key])
-        return replace(run, externals=externals, **said)
+        headers = [repr(name) for name in self._truth.columns if name_key(name) not in public]
+
+        def safe(text: str) -> str:
+            for header in headers:
+                text = text.replace(header, "one that the audit names")
+            return self._text(text)
+
+        if intake := run.intake:
+            set_aside = Counter[str]()
+            for reason, count in intake.set_aside.items():
+                set_aside[safe(reason)] += count
+            intake = replace(intake, set_aside=set_aside, split_notes=tuple(map(safe, intake.split_notes)))
+        said: dict[str, Any] = {
+            key: tuple(map(safe, getattr(run, key))) for key in ("warnings", "findings", "notes")
+        }
+        return replace(run, externals=externals, intake=intake, **said)
 
     def row(self, row: Row) -> Row:
         source = str(row.settings.get("weights", "default"))

@@ -197,6 +197,20 @@ class External:
     """Unmatched classes, and copies removed."""
     key: str = ""
     """A hash of the data; the name of its files in the run folder."""
+    layout: str = ""
+    """What it was read as, if that is recorded."""
+
+
+@dataclass(frozen=True)
+class Intake:
+    """How the files became the run's samples, for a paper's flow diagram and methods."""
+
+    layouts: tuple[str, ...]
+    set_aside: Mapping[str, int]
+    """By reason: how many files, table rows or samples are not among the run's samples."""
+    leaked: int
+    """Samples that are in no part, because they shared a patient or an image with a later one."""
+    split_notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -252,6 +266,8 @@ class Run:
     """The names of the folds' files of roles."""
     swaps: tuple[str, ...] = ()
     """The name of each fold's file of swaps, or "" if it has none."""
+    intake: Intake | None = None
+    """An earlier release recorded none."""
     format: int = FORMAT
 
     @property
