@@ -16,7 +16,6 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
 
 import numpy as np
 from filelock import FileLock
@@ -57,10 +56,6 @@ class CachedPixels:
     notes: tuple[str, ...] = ()
     """Public sentences on what was not used. Like `unreadable`, they are not stored in the folder."""
 
-    @classmethod
-    def open(cls, folder: Path) -> Self:
-        return cls(Path(folder))
-
     @property
     def root(self) -> Path:
         return self.folder.parent.parent
@@ -89,6 +84,11 @@ class CachedPixels:
     def file_properties(self) -> Mapping[str, np.ndarray]:
         """What the files say of themselves, as text."""
         return {name: self.column(name).astype(str) for name in FILE_PROPERTIES}
+
+    @cached_property
+    def has_scans(self) -> bool:
+        """Whether any sample has more than one slice."""
+        return bool((self.column("slices") > 1).any())
 
     @cached_property
     def regions(self) -> RegionSet:

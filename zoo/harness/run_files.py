@@ -83,7 +83,7 @@ def save_data(
         folds.append(fold)
     notes += _pool_notes(pool[1], usable) if pool else ()
 
-    if suite.swap_test and not (pixels.file_properties["slices"] != "1").any():
+    if suite.swap_test and not pixels.has_scans:
         folds, note = _with_swaps(folder, run, folds)
         notes.append(note)
 

@@ -202,7 +202,7 @@ class _Work:
         }
 
     def _info(self) -> ModelInfo:
-        trial, scans = self._trial, bool((self._samples.pixels.file_properties["slices"] != "1").any())
+        trial, scans = self._trial, self._samples.pixels.has_scans
         task, keeps_data = _task_of(self._truth, self._train), self._spec.keeps_training_data
         return ModelInfo(
             trial.method, trial.settings, task, trial.data.window, scans, keeps_data, code=trial.code

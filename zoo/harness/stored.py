@@ -1,15 +1,16 @@
-"""Dataclasses as JSON files, and the message for a stored file that cannot be read."""
+"""Dataclasses as JSON files, archives of arrays, and the message for a stored file that cannot be read."""
 
 import csv
 import json
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from zoo.contract.errors import InputError
@@ -34,6 +35,14 @@ def reading(file: Path, mend: str = "Copy it again, or delete it and repeat the 
         raise DamagedFileError(f"{file} is missing. {mend}") from error
     except (ValueError, LookupError, TypeError, EOFError, csv.Error, zipfile.BadZipFile, zlib.error) as error:
         raise DamagedFileError(f"{file} is damaged. {mend}") from error
+
+
+@contextmanager
+def reading_arrays(file: Path, mend: str) -> Iterator[Mapping[str, np.ndarray]]:
+    """As `reading`, and yields the arrays of an `.npz` file."""
+    # Opened here, because NumPy leaves the file open when it is no archive.
+    with reading(file, mend), file.open("rb") as stream, np.load(stream) as stored:
+        yield stored
 
 
 def write_json(file: Path, value: Any) -> None:

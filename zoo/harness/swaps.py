@@ -13,7 +13,7 @@ from zoo.data.lungs import onto_chests, swap_lungs
 from zoo.harness.predictions import TRAIN_AGAIN
 from zoo.harness.records import GroundTruth, Swaps
 from zoo.harness.samples import Samples, Wants
-from zoo.harness.stored import reading
+from zoo.harness.stored import reading_arrays
 from zoo.storage.files import replacing
 
 MOST_PAIRS = 150
@@ -83,7 +83,7 @@ def save_swaps(file: Path, swaps: Swaps) -> None:
 
 
 def load_swaps(file: Path) -> Swaps:
-    with reading(file, TRAIN_AGAIN), file.open("rb") as stream, np.load(stream) as stored:
+    with reading_arrays(file, TRAIN_AGAIN) as stored:
         return Swaps(*(stored[name] for name in _PAIRS))
 
 
@@ -94,7 +94,7 @@ def save_swap_prediction(folder: Path, swaps: Swaps, prediction: Prediction) -> 
 
 
 def load_swap_prediction(folder: Path, probabilities: bool) -> Swaps:
-    with reading(file := folder / _SAID, TRAIN_AGAIN), file.open("rb") as stream, np.load(stream) as stored:
+    with reading_arrays(folder / _SAID, TRAIN_AGAIN) as stored:
         prediction = Prediction(stored.get("scores"), probabilities, stored.get("decisions"))
         return Swaps(**{name: stored[name] for name in _PAIRS}, prediction=prediction)
 

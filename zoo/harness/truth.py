@@ -8,7 +8,7 @@ import numpy as np
 from zoo.contract.regions import RegionSet
 from zoo.data.cohort import Cohort
 from zoo.harness.records import GroundTruth
-from zoo.harness.stored import reading
+from zoo.harness.stored import reading_arrays
 from zoo.storage.files import replacing
 from zoo.storage.names import digest
 
@@ -44,8 +44,7 @@ def save_truth(file: Path, truth: GroundTruth) -> None:
 
 
 def load_truth(file: Path) -> GroundTruth:
-    # Opened here, because NumPy leaves the file open when it is no archive.
-    with reading(file, REPEAT), file.open("rb") as stream, np.load(stream) as stored:
+    with reading_arrays(file, REPEAT) as stored:
         return GroundTruth(
             name=stored["name"].item(),
             classes=tuple(stored["classes"].tolist()),
@@ -60,5 +59,5 @@ def load_truth(file: Path) -> GroundTruth:
 
 def load_fold(file: Path) -> dict[str, np.ndarray]:
     """`roles`, and `pool`: the rows of the pool that the fold may use."""
-    with reading(file, REPEAT), file.open("rb") as stream, np.load(stream) as stored:
+    with reading_arrays(file, REPEAT) as stored:
         return {name: stored[name] for name in ("roles", "pool")}
