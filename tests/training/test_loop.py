@@ -38,6 +38,33 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, optimiser, checkpoint):
     assert np.array_equal(resumed.predict(test).scores, whole.predict(test).scores)
 
 
+def test_progress_and_observers_get_each_epochs_figures_once_across_an_interruption(tmp_path):
+    class Scripted(Tiny):
+        def training_loss(self, examples):
+            return 0 * super().training_loss(examples) + 1 / (len(observed) + 1)
+
+        def validate(self, val):
+            return 1.0, [0.6, None, 0.9][len(observed)]
+
+    def observe(epoch):
+        observed.append((epoch.number, epoch.val_score))
+        if epoch.number == 1:
+            raise KeyboardInterrupt
+
+    labels, observed = [], []
+    context = zoo.Context(0, tmp_path, progress=lambda label, *_: labels.append(label), observe=observe)
+    with pytest.raises(KeyboardInterrupt):
+        make(Scripted, epochs=3).fit(spots(8), spots(8, seed=1), context)
+    make(Scripted, epochs=3).fit(spots(8), spots(8, seed=1), context)
+
+    assert observed == [(1, 0.6), (2, None), (3, 0.9)]
+    assert [label for label in labels if "epoch" in label] == [
+        "training, epoch 1/3",
+        "training, epoch 2/3 (loss 1.000, val score 0.600)",
+        "training, epoch 3/3 (loss 0.500)",
+    ]
+
+
 def test_the_epoch_with_the_best_validation_score_is_kept(tmp_path):
     class Scripted(Tiny):
         def validate(self, val):

@@ -35,3 +35,5 @@ def list_methods(as_json: o.Json = False, plugins: o.Plugins = None) -> None:
 
     show(table, f"Layouts: {', '.join([*OWN_LAYOUTS, *(layout.name for layout in registry.layouts)])}")
     show(*(f"Trained models, {loader.name}: {loader.summary}" for loader in registry.loaders))
+    if registry.observers:
+        show(f"Observers: {', '.join(kind.__name__ for kind in registry.observers)}")

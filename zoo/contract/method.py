@@ -42,6 +42,11 @@ class Epoch:
     chosen: bool = False
     """Whether this epoch's weights are the ones that its phase of training kept."""
 
+    def figures(self) -> str:
+        """Such as `loss 0.412, val score 0.931`, leaving out what it lacks."""
+        figures = {"loss": self.train_loss, "val score": self.val_score}
+        return ", ".join(f"{name} {value:.3f}" for name, value in figures.items() if value is not None)
+
 
 @dataclass(frozen=True)
 class Context:
@@ -63,6 +68,8 @@ class Context:
     """Sentences for the board, such as a deviation from the paper. They must name no sample."""
     reused_seconds: list[float] = field(default_factory=list)
     """What reused work cost when it was done. It counts as training time, so that rows compare fairly."""
+    observe: Callable[[Epoch], None] = lambda epoch: None
+    """Tells the trial's log and the observers that an epoch has ended; the loop calls it."""
 
     def clock(self) -> float:
         """Seconds from an arbitrary start, on a clock that jumps ahead when work is reused."""

@@ -1,6 +1,7 @@
 """Run one trial. The same function serves this process, a worker and a SLURM job."""
 
 import errno
+import logging
 import shutil
 import statistics
 import time
@@ -24,6 +25,7 @@ from zoo.harness.decisions import positive_of, two_class_threshold
 from zoo.harness.ensemble import Ensemble, choose_weights, open_model, save_ensemble
 from zoo.harness.method_code import plugin_digest, versions_in_use
 from zoo.harness.model import Model, ModelInfo, decided_by
+from zoo.harness.observers import Observers
 from zoo.harness.predictions import load_parts, save_parts
 from zoo.harness.received import ReceivedModel
 from zoo.harness.records import GroundTruth, SplitPredictions, TrialResult
@@ -35,6 +37,7 @@ from zoo.harness.truth import load_fold, load_truth
 from zoo.registry.discovery import Registry
 from zoo.scoring.thresholds import best_f1_thresholds
 from zoo.storage.files import build_once, move
+from zoo.storage.names import printable
 
 type AnyModel = Model | Ensemble | ReceivedModel
 
@@ -72,6 +75,8 @@ def run_trial(
                     work.fit_and_test()
                 shutil.rmtree(trial.draft / "checkpoints", ignore_errors=True)
                 move(trial.draft, trial.folder)
+                for complaint in work.observers.complaints():  # Here, so that it reaches the terminal.
+                    logging.getLogger(__name__).warning(printable(complaint))
             with logging_to(trial.log):
                 for data in trial.externals:
                     build_once(
@@ -96,6 +101,7 @@ class _Work:
             np.flatnonzero(self._fold["roles"] == role) for role in ("train", "val", "test")
         )
         self._model: AnyModel | None = None
+        self.observers = Observers(trial, () if self._spec.control else registry.observers)
 
     def fit_and_test(self) -> None:
         trial, spec = self._trial, self._spec
@@ -139,14 +145,14 @@ class _Work:
         if trial.data.pool and self._spec.uses_pool:
             unlabelled = Samples(CachedPixels(trial.data.pool), self._fold["pool"], {}, trial.data.window)
             pool = unlabelled.inputs(model.wants)
-        context = Context(
-            trial.seed, trial.draft / "checkpoints", trial.weights, pool, self._progress, trial.scope
-        )
+        lent = trial.seed, trial.draft / "checkpoints", trial.weights, pool, self._progress, trial.scope
+        context = Context(*lent, observe=self.observers.epoch)
         context.checkpoints.mkdir(exist_ok=True)
 
         start = context.clock()
-        model.fit(examples.take(self._train), examples.take(self._val), context)
-        seconds = context.clock() - start
+        with self.observers:
+            model.fit(examples.take(self._train), examples.take(self._val), context)
+        seconds = context.clock() - start - self.observers.seconds
 
         val, test = (model.undecided(examples.inputs.take(part)) for part in (self._val, self._test))
         model.info, parts = self._decided(model.info, val, test)

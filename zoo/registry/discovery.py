@@ -13,6 +13,7 @@ from typing import Any
 import pluggy
 
 from zoo.contract.errors import InputError, listing, near_names
+from zoo.contract.observer import Observer
 from zoo.contract.samples import LayoutSpec
 from zoo.contract.spec import LoaderSpec, MethodSpec, Received
 from zoo.registry import hooks
@@ -56,6 +57,7 @@ class Registry:
     layouts: list[LayoutSpec] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """Plugins that did not load, each with its error."""
+    observers: list[type[Observer]] = field(default_factory=list)
     _loaders: list[tuple[LoaderSpec, str, ModuleType]] = field(default_factory=list, init=False)
     _found: dict[str, Registered] = field(default_factory=dict, init=False)
 
@@ -154,11 +156,16 @@ class Registry:
         specs = _offered(manager.hook.zoo_methods(), MethodSpec)
         layouts = _offered(manager.hook.zoo_layouts(), LayoutSpec)
         loaders = _offered(manager.hook.zoo_loaders(), LoaderSpec)
-        if not (specs or layouts or loaders):
+        observing = manager.hook.zoo_observers()
+        observers = [kind for result in observing for kind in result]
+        if not all(isinstance(kind, type) and issubclass(kind, Observer) for kind in observers):
+            raise TypeError("its hook must return a list of subclasses of zoo.Observer")
+        if not (specs or layouts or loaders or observing):
             raise ValueError("it offers nothing; it needs a hook such as zoo_methods() under @zoo.hookimpl")
         self._loaders += [(loader, plugin, module) for loader in loaders]
         self.methods += [Registered(spec, plugin, module) for spec in specs]
         self.layouts += layouts
+        self.observers += observers
 
 
 def discover(files: Iterable[Path] = ()) -> Registry:

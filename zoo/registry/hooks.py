@@ -2,6 +2,7 @@
 
 import pluggy
 
+from zoo.contract.observer import Observer
 from zoo.contract.samples import LayoutSpec
 from zoo.contract.spec import LoaderSpec, MethodSpec
 
@@ -27,4 +28,10 @@ def zoo_layouts() -> list[LayoutSpec]:
 @hookspec
 def zoo_loaders() -> list[LoaderSpec]:
     """The kinds of trained model that this plugin opens."""
+    raise NotImplementedError
+
+
+@hookspec
+def zoo_observers() -> list[type[Observer]]:
+    """The observers that each trial tells of its epochs. It may be none, as when a tracker is absent."""
     raise NotImplementedError

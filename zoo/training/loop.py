@@ -1,8 +1,9 @@
 """The one training loop. What differs between methods is in the steps that it calls."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from zoo.training.steps import NetworkSteps
 def run_loop(steps: NetworkSteps, train: Examples, val: Examples, context: Context) -> None:
     """Train, or carry on; leave the chosen epoch's weights."""
     network, optimiser = steps.network, steps.optimiser()
-    peak_learning_rates = [group["lr"] for group in optimiser.param_groups]
+    peak_rates = [group["lr"] for group in optimiser.param_groups]
     scaler = gradient_scaler(steps)
     file = context.checkpoints / f"{slug(steps.stage)}.safetensors"
     state = LoopState.restore(file, network, optimiser, scaler) if file.exists() else LoopState()
@@ -38,7 +39,8 @@ def run_loop(steps: NetworkSteps, train: Examples, val: Examples, context: Conte
             train_loss = None
         else:
             batches = steps.batches(train, np.random.default_rng(seed))
-            train_loss = _train_epoch(steps, batches, optimiser, scaler, peak_learning_rates, number, context)
+            progress = partial(context.progress, _label(steps, number, state.history))
+            train_loss = _train_epoch(steps, batches, optimiser, scaler, peak_rates, number, progress)
         network.eval()
         val_loss, val_score = steps.validate(val) if len(val) else (None, None)
         if not all(math.isfinite(loss) for loss in (train_loss, val_loss) if loss is not None):
@@ -51,6 +53,7 @@ def run_loop(steps: NetworkSteps, train: Examples, val: Examples, context: Conte
         if number == steps.settings["epochs"]:
             optimiser.state.clear()  # No step follows, and it is most of the file.
         state.save(file, network, optimiser, scaler)
+        context.observe(state.history[-1])
 
     if state.best:
         network.load_state_dict(state.best)
@@ -70,21 +73,27 @@ def learning_rate_factor(settings: Mapping[str, Any], epochs_done: float, step: 
     return floor + (1 - floor) * (1 + math.cos(math.pi * along)) / 2
 
 
+def _label(steps: NetworkSteps, number: int, history: list[Epoch]) -> str:
+    """With the figures of the epoch before, since reading this one's would make a GPU wait."""
+    label = f"{steps.stage}, epoch {number}/{steps.settings['epochs']}"
+    return f"{label} ({figures})" if history and (figures := history[-1].figures()) else label
+
+
 def _train_epoch(
     steps: NetworkSteps,
     batches: list[Examples],
     optimiser: torch.optim.Optimizer,
     scaler: torch.GradScaler,
-    peak_learning_rates: list[float],
+    peak_rates: list[float],
     number: int,
-    context: Context,
+    progress: Callable[[int, int], None],
 ) -> float:
     settings, losses = steps.settings, []
     steps.training_mode()
     for done, examples in enumerate(batches):
-        context.progress(f"{steps.stage}, epoch {number}/{settings['epochs']}", done, len(batches))
+        progress(done, len(batches))
         factor = learning_rate_factor(settings, number - 1 + done / len(batches), 1 / len(batches))
-        for group, peak in zip(optimiser.param_groups, peak_learning_rates, strict=True):
+        for group, peak in zip(optimiser.param_groups, peak_rates, strict=True):
             group["lr"] = peak * factor
         losses.append(train_step(steps, examples, optimiser, scaler))
     return torch.stack(losses).mean().item()  # Read once an epoch, so that a GPU never waits for the host.

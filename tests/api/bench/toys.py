@@ -66,6 +66,16 @@ class Logistic(Ridge):
         )
 
 
+class Curved(Logistic):
+    """The same, with a made-up learning curve of two stages."""
+
+    def fit(self, train, val, context):
+        context.observe(zoo.Epoch("warm/up", 1, 2.0, None, None, 4))
+        context.observe(zoo.Epoch("training", 1, 0.5, 1.0, 0.75, 3))
+        context.observe(zoo.Epoch("training", 2, 0.25, 0.5, 0.875, 3))
+        super().fit(train, val, context)
+
+
 @zoo.hookimpl
 def zoo_methods():
     return [
@@ -77,5 +87,6 @@ def zoo_methods():
         zoo.MethodSpec("boxed", method=Ridge, settings={"size": 20}, needs=("regions",), fallback="ridge"),
         zoo.MethodSpec("single", method=Ridge, settings={"size": 24}, handles=()),
         zoo.MethodSpec("logistic", method=Logistic),
+        zoo.MethodSpec("curved", method=Curved, default=False),
         zoo.MethodSpec("unwritten", method="no_such_module:Method"),
     ]

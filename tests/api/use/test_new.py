@@ -49,5 +49,5 @@ def test_the_guide_quotes_the_example_and_lists_every_setting():
     guide = (ROOT / "docs/plugins.md").read_text("utf-8")
     example = "".join(file.read_text("utf-8") for file in (ROOT / "examples").rglob("*.py"))
     quoted = re.findall(r"```python\n((?:class |def read).*?)```", guide, re.DOTALL)
-    assert len(quoted) == 4 and all(block in example for block in quoted)
+    assert len(quoted) == 5 and all(block in example for block in quoted)
     assert [key for key in zoo.NetworkMethod.defaults if f"`{key}`" not in guide] == []

@@ -4,10 +4,14 @@ import os
 import re
 import signal
 import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+import zoo
+import zoo_controls
+from tests.api.bench.builders import TOYS, write_data
 from tests.harness.executors.trials import PLUGIN, wait_for
 from zoo import InputError
 from zoo.contract.progress import silent
@@ -15,6 +19,7 @@ from zoo.harness.executors import cluster, slurm
 from zoo.harness.executors.slurm import SlurmExecutor
 from zoo.harness.suite import Suite
 from zoo.registry.discovery import Registry
+from zoo.report import plots
 
 pytest.importorskip("submitit")
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="SLURM is for Linux")
@@ -57,6 +62,7 @@ class FakeCluster:
         number = str(len(self.scripts()))
         node = {"PATH": os.environ["PATH"], "SLURM_JOB_ID": number, "SLURM_CPUS_ON_NODE": "1", **variables}
         node |= {"SLURM_ARRAY_JOB_ID": number, "SLURM_ARRAY_TASK_ID": str(index)}
+        node |= {"PYTHONPATH": os.environ.get("PYTHONPATH", "")}
         return subprocess.Popen(["bash", self.folder / f"{number}.sh"], env=node, cwd=self.folder)
 
     def sleep(self, seconds):
@@ -97,6 +103,21 @@ def test_trials_run_as_one_array_and_fail_alone(fake, trials_that, tmp_path, zoo
     assert labels == ["first of 3 waiting in SLURM (Priority)"]
     assert len(fake.scripts()) == 1
     assert list(zoo_home.rglob("*.pkl")) and not list(tmp_path.rglob("*.pkl"))
+
+
+def test_an_observer_runs_on_the_node(fake, tmp_path, monkeypatch):
+    def work():
+        for index in range(2):
+            assert fake.start(index, TOY_FITS=str(tmp_path / "fits")).wait() == 0
+
+    majority = zoo_controls.zoo_methods()[:1]
+    monkeypatch.setattr(zoo_controls, "zoo_methods", zoo.hookimpl(lambda: majority))
+    monkeypatch.setattr(plots, "write_plots", lambda results, folder: {})
+    fake.events = [work]
+    plugins = [TOYS, Path(__file__).parents[3] / "examples/csv_curves.py"]
+    zoo.bench(write_data(tmp_path / "data"), "curved", tmp_path / "run", plugins=plugins, on="slurm")
+    (curve,) = tmp_path.glob("run/private/curve-*.csv")
+    assert curve.read_text().split() == ["warm/up,1,2.0,", "training,1,0.5,0.75", "training,2,0.25,0.875"]
 
 
 def test_options_reach_sbatch(fake, trials_that):
