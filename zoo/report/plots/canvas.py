@@ -23,6 +23,7 @@ STYLE: Any = {
     "figure.dpi": 110,
     "savefig.dpi": "figure",
     "savefig.bbox": "standard",
+    "pdf.fonttype": 42,  # Journals refuse Type 3 fonts.
     "legend.frameon": False,
     "lines.linewidth": 1.4,
 }

@@ -11,25 +11,32 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from zoo.contract.examples import UNKNOWN
+from zoo.report.cells import TITLES, number, score_cell
 from zoo.report.plots.canvas import COLOURS, GREY, MOST_PANELS, label, name_axes, panels, width_of
 from zoo.report.results import Results
+from zoo.report.row_result import RowResult
 from zoo.scoring.calibration import calibration_curve, net_benefit
 from zoo.scoring.thresholds import sweep
 
 _FEWEST_IN_BIN = 20
 _MOST_BINS = 10
+_RARE = 0.2
 _STEPS = np.linspace(0, 1, 501)
 
 
 @dataclass(frozen=True)
 class _Line:
-    name: str
+    row: RowResult
     scores: np.ndarray
     probabilities: bool
     colour: str
     dashes: Literal["-", "--"] = "-"
-    one_model: bool = False
-    """Whether the same model predicted every fold."""
+
+    def legend(self, area: str | None) -> str:
+        if area is None:
+            return label(self.row.name)
+        score = score_cell(area, self.row.metrics[area])
+        return f"{label(self.row.name)}: {score.text}" + (score.detail and f" ({score.detail})")
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,8 @@ class _Outcomes:
 
     def sweeps(self, line: _Line, scores: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """True and false positives at each threshold, in each fold that has both."""
-        folds = np.ones_like(self.folds) if line.one_model else self.folds
+        # A received model is the same in every fold.
+        folds = np.ones_like(self.folds) if line.row.record.pretrained else self.folds
         for fold in np.unique(folds):
             _, true, false = sweep(self.present[folds == fold], scores[folds == fold])
             if true[-1] and false[-1]:
@@ -59,7 +67,7 @@ def roc(results: Results) -> Figure | None:
                 axes.plot(np.r_[0, _STEPS], np.r_[0, np.mean(folds, axis=0)], line.dashes, color=line.colour)
         _unit_square(axes, "1 - specificity", "Sensitivity")
 
-    return _by_class(results, _lines(results), draw, _over_folds(results))
+    return _by_class(results, _lines(results), draw, _over_folds(results), "auroc")
 
 
 def precision_recall(results: Results) -> Figure | None:
@@ -73,7 +81,7 @@ def precision_recall(results: Results) -> Figure | None:
                 axes.plot(_STEPS[1:], np.mean(folds, axis=0), line.dashes, color=line.colour)
         _unit_square(axes, "Recall", "Precision")
 
-    return _by_class(results, _lines(results), draw, _over_folds(results))
+    return _by_class(results, _lines(results), draw, _over_folds(results), "aupr")
 
 
 def reliability_curves(results: Results) -> Figure | None:
@@ -142,11 +150,11 @@ def _lines(results: Results) -> list[_Line]:
     scored = [(row, row.predictions.scores) for row in results.scored if row.predictions.scores is not None]
     methods = [(row, scores) for row, scores in scored if not row.record.control]
     lines = [
-        _Line(label(row.name), scores, row.predictions.probabilities, colour, "-", row.record.pretrained)
+        _Line(row, scores, row.predictions.probabilities, colour)
         for (row, scores), colour in zip(methods, COLOURS, strict=False)
     ]
     controls = [(row, scores) for row, scores in scored if row.name == results.best_control]
-    return lines + [_Line(label(row.name), scores, False, GREY, "--") for row, scores in controls]
+    return lines + [_Line(row, scores, False, GREY, "--") for row, scores in controls]
 
 
 def _risk_lines(results: Results) -> list[_Line]:
@@ -158,7 +166,11 @@ def _over_folds(results: Results) -> str:
 
 
 def _by_class(
-    results: Results, lines: Sequence[_Line], draw: Callable[[Axes, _Outcomes], None], title: str
+    results: Results,
+    lines: Sequence[_Line],
+    draw: Callable[[Axes, _Outcomes], None],
+    title: str,
+    area: str | None = None,
 ) -> Figure | None:
     """A panel for the positive class, or else for each of the commonest classes."""
     labels = results.labels.values
@@ -171,13 +183,19 @@ def _by_class(
     if np.count_nonzero(positives) > MOST_PANELS:
         title = f"The {MOST_PANELS} commonest classes. {title}"
     side = 2.8 if len(shown) == 1 else 2.0
-    figure, all_axes = panels(len(shown), (side, side), left=0.75, right=_legend_width(lines), title=title)
+    names = [line.legend(area) for line in lines]
+    heading = f"{'' if results.positive else 'Macro '}{TITLES[area]} (95% interval)" if area else ""
+    right = width_of([*names, heading]) + 0.7
+    figure, all_axes = panels(len(shown), (side, side), left=0.75, right=right, title=title)
     for axes, index in zip(all_axes, shown, strict=True):
         known = labels[:, index] != UNKNOWN
         scores = [(line, line.scores[known, index].astype(float)) for line in reversed(lines)]
         draw(axes, _Outcomes(labels[known, index] == 1, folds[known], scores))
         axes.set_title(label(results.classes[index], 26))
-    _legend(all_axes[:4][-1], lines)
+        if area and not results.positive:
+            is_low = area == "aupr" and (labels[known, index] == 1).mean() < _RARE
+            _class_areas(axes, lines, results.classes[index], area, is_low)
+    _legend(all_axes[:4][-1], lines, names, heading)
     return figure
 
 
@@ -186,13 +204,25 @@ def _unit_square(axes: Axes, x: str, y: str) -> None:
     name_axes(axes, x, y, left=0.36)
 
 
-def _legend_width(lines: Sequence[_Line]) -> float:
-    return width_of([line.name for line in lines]) + 0.7
+def _class_areas(axes: Axes, lines: Sequence[_Line], name: str, area: str, curves_are_low: bool) -> None:
+    """Each line's area for this class, in its colour, in the corner that curves seldom reach."""
+    x = 0.82 if area == "auroc" or curves_are_low else 0.04
+    top = 0.93 if curves_are_low else 0.065 * len(lines) - 0.03
+    for at, line in enumerate(lines):
+        text = number(area, line.row.per_class[name][area].value)
+        axes.text(x, top - 0.065 * at, text, color=line.colour, size=7.5, transform=axes.transAxes)
 
 
-def _legend(axes: Axes, lines: Sequence[_Line]) -> None:
+def _legend(axes: Axes, lines: Sequence[_Line], names: Sequence[str], heading: str) -> None:
     marks = [Line2D([], [], color=line.colour, linestyle=line.dashes) for line in lines]
-    legend = axes.legend(marks, ["name"] * len(lines), loc="upper left", bbox_to_anchor=(1.02, 1))
+    legend = axes.legend(
+        marks,
+        ["name"] * len(lines),
+        title=heading,
+        alignment="left",
+        loc="upper left",
+        bbox_to_anchor=(1.02, 1),
+    )
     # Set afterwards, because older matplotlib hides a label that starts with an underscore.
-    for text, line in zip(legend.get_texts(), lines, strict=True):
-        text.set_text(line.name)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set_text(name)

@@ -106,7 +106,9 @@ def confusion(results: Results) -> Figure | None:
     for axes, (name, decisions) in zip(all_axes, calls, strict=True):
         counts = truth.T @ decisions
         shares = counts / truth.sum(axis=0).clip(1)[:, None]
-        axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
+        edges = np.arange(classes + 1) - 0.5
+        axes.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=1)  # An image would be no vector.
+        axes.invert_yaxis()
         for y, x in np.argwhere(counts):
             colour, size = "white" if shares[y, x] > 0.55 else "black", 9 if classes <= 5 else 6
             axes.text(x, y, count(int(counts[y, x])), ha="center", va="center", color=colour, size=size)
