@@ -4,6 +4,7 @@ from .api.bench import evaluate as evaluate
 from .api.leaderboard import leaderboard as leaderboard
 from .api.leaderboard import remove as remove
 from .api.leaderboard import submit as submit
+from .api.share import share as share
 from .authoring.check import check as check
 from .contract.class_names import is_healthy as is_healthy
 from .contract.errors import ContractError as ContractError

@@ -120,7 +120,7 @@ def test_names_stay_text_in_latex(full):
     assert latex.escape(r"a|b_1 & 5% $\x{}$") == r"a\textbar{}b\_1 \& 5\% \$\textbackslash{}x\{\}\$"
     text = (full.folder / "leaderboard.tex").read_text(encoding="utf-8")
     assert "Épanchement" in text
-    assert not re.search(r"(?<!\\)[<>|_$#]|\\bad", text.replace(r"$\pm$", ""))
+    assert not re.search(r"(?<!\\)[<>|_$#]|\\bad", text.replace(r"$\pm$", "").replace(latex.FIT, ""))
     for columns, body in re.findall(r"\\begin\{tabular\}\{(\w+)\}(.*?)\\end\{tabular\}", text, re.DOTALL):
         assert {line.count(" & ") + 1 for line in body.splitlines() if line.endswith(r"\\")} == {len(columns)}
 

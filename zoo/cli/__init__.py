@@ -21,6 +21,7 @@ from zoo.cli import (
     new,
     predict,
     remove,
+    share,
     submit,
 )
 from zoo.contract.errors import InputError
@@ -40,6 +41,7 @@ for command in (
     evaluate.evaluate,
     audit.audit,
     leaderboard.leaderboard,
+    share.share,
     submit.submit,
     remove.remove,
     predict.predict,

@@ -278,5 +278,11 @@ class Run:
         return not self.failures
 
     @property
+    def is_evaluation(self) -> bool:
+        """Whether every sample is test data for received models, so that folds serve only the controls."""
+        only_received = {row.pretrained for row in self.rows if not row.control} == {True}
+        return only_received and bool((self.roles == "test").any(axis=0).all())
+
+    @property
     def knows_every_patient(self) -> bool:
         return self.has_patients and not self.lacks_some_patients

@@ -18,7 +18,6 @@ from zoo.storage.csv_text import write_csv
 from zoo.storage.files import write_text
 
 _SECTIONS = (
-    score_tables.ranking,
     study_tables.not_run,
     score_tables.verdicts,
     study_tables.against,
@@ -37,9 +36,17 @@ _SECTIONS = (
 )
 
 
+def board_sections(results: Results, columns: Sequence[str] = ()) -> list[Section]:
+    """`columns` are the ranking's, if not the usual ones."""
+    return [
+        *score_tables.ranking(results, columns),
+        *(each for build in _SECTIONS for each in build(results)),
+    ]
+
+
 def write_board(results: Results, folder: Path, *, plots: bool = True, latex: bool = False) -> Results:
     """Without `plots` the board links to none, and matplotlib is not imported."""
-    sections = [section for build in _SECTIONS for section in build(results)]
+    sections = board_sections(results)
     rows = flat_rows(results.rows)
     write_text(folder / "results.json", results.to_json())
     write_csv(folder / "results.csv", list(rows[0]) if rows else ["name"], (row.values() for row in rows))
@@ -79,8 +86,9 @@ def _test_set(results: Results) -> str:
     if run.has_patients:
         text += f" of {counted(len(np.unique(run.truth.groups[results.tested])), 'patient')}"
     if len(run.roles) > 1:
-        is_evaluation = {row.record.pretrained for row in results.rows if not row.record.control} == {True}
-        text += f"{', with the controls cross-validated' if is_evaluation else ','} in {len(run.roles)} folds"
+        text += (
+            f"{', with the controls cross-validated' if run.is_evaluation else ','} in {len(run.roles)} folds"
+        )
     elif (run.roles == "train").any():
         train, val = (np.count_nonzero(run.roles == role) for role in ("train", "val"))
         text += f", after training on {train:,} and validating on {val:,}"

@@ -17,8 +17,12 @@ from zoo.report.cells import (
 )
 from zoo.report.results import SEE_DISEASE, Results
 from zoo.report.row_result import Metrics, RowResult
-from zoo.scoring.classification import AREAS, DIAGNOSTIC, TOP
+from zoo.report.swap_scores import SWAP_METRICS
+from zoo.scoring.classification import AREAS, DIAGNOSTIC, METRICS, TOP
 
+_COSTS = {"params": "Params", "macs": "FLOPs (MACs)"}
+COLUMN_TITLES = {key: TITLES[key] for key in (*METRICS, *SWAP_METRICS)} | _COSTS
+"""What the ranking can show."""
 _OF_DECISIONS = ("accuracy", "balanced_accuracy", "f1", "jaccard")
 _NO_KNOWN_WEIGHTS = ("", "none", "plugin's own")
 _WIDEST = 7
@@ -88,26 +92,23 @@ def ranked_rows(results: Results, metrics: Sequence[str]) -> list[RowResult]:
     return [row for row in results.scored if not row.record.control or row in scored]
 
 
-def ranking(results: Results) -> Iterator[Section]:
-    others = DIAGNOSTIC if results.positive else _OF_DECISIONS
+def ranking(results: Results, columns: Sequence[str] = ()) -> Iterator[Section]:
+    """`columns` are keys of `COLUMN_TITLES`."""
+    rank_by, others = results.run.options.rank_by, DIAGNOSTIC if results.positive else _OF_DECISIONS
     swapped = ["follows_lungs"] if with_metric(results, "follows_lungs") else []
-    metrics = list(dict.fromkeys((results.run.options.rank_by, *AREAS, *others, *swapped)))
+    columns = list(dict.fromkeys(columns or (rank_by, *AREAS, *others, *swapped, *_COSTS)))
+
+    def cell(row: RowResult, key: str) -> Cell:
+        if key in _COSTS:
+            return Cell(count(getattr(row, key)))
+        return score_cell(key, row.metrics[key], strong=row.stands_out and key == rank_by)
 
     def line(row: RowResult) -> list[Cell]:
-        first = score_cell(metrics[0], row.metrics[metrics[0]], strong=row.stands_out)
-        others = (score_cell(name, row.metrics[name]) for name in metrics[1:])
         name = Cell(row.name, "; ".join(_remarks(row, results)))
-        return [
-            Cell(str(row.rank or "")),
-            name,
-            first,
-            *others,
-            Cell(count(row.params)),
-            Cell(count(row.macs)),
-        ]
+        return [Cell(str(row.rank or "")), name, *(cell(row, key) for key in columns)]
 
-    if rows := ranked_rows(results, metrics):
-        header = ["", "Method", *(TITLES[name] for name in metrics), "Params", "FLOPs (MACs)"]
+    if rows := ranked_rows(results, [key for key in columns if key not in _COSTS]):
+        header = ["", "Method", *(COLUMN_TITLES[key] for key in columns)]
         methods, controls = (
             [line(row) for row in rows if row.record.control == side] for side in (False, True)
         )
