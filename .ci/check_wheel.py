@@ -15,6 +15,7 @@ assert {"zoo/__init__.pyi", "zoo/py.typed", "zoo/harness/phantoms.toml", "zoo/mo
     names
 )
 assert {"zoo/data/lungs/finder.safetensors", "zoo/data/lungs/finder.md"} <= set(names)
+assert {file.as_posix() for file in Path("zoo/report/explorer/web").iterdir()} <= set(names)
 
 points = configparser.ConfigParser()
 points.read_string(wheel.read(next(name for name in names if name.endswith("/entry_points.txt"))).decode())

@@ -15,10 +15,12 @@ from zoo.contract.spec import MethodSpec
 from zoo.data.cache import AUDIT_SIZE
 from zoo.harness.events import DataRead, DataSplit, Notice, Planned, RowsFinished, TrialEnded
 from zoo.harness.pipeline import run_pipeline
+from zoo.harness.records import Row
 from zoo.harness.suite import Suite, open_suite
 from zoo.registry.discovery import Registry
 from zoo.report.audit import write_audit
 from zoo.report.cells import duration
+from zoo.report.explorer import store_pictures
 from zoo.report.findings import data_findings
 from zoo.report.gallery import write_gallery
 from zoo.report.results import Results
@@ -96,6 +98,7 @@ def _follow(
     command: str = "",
 ) -> Audit | None:
     failures: dict[str, str] = {}
+    planned: tuple[Row, ...] = ()
     with (
         closing(ProgressDisplay(quiet)) as display,
         closing(
@@ -109,8 +112,9 @@ def _follow(
             match event:
                 case DataRead(data):
                     display.say(*data.warnings, *describe_data(data.dataset))
-                case Planned() if not audit:
-                    display.say(*describe_plan(event, registry, command))
+                case Planned(rows=planned):
+                    if not audit:
+                        display.say(*describe_plan(event, registry, command))
                     if dry_run:
                         return None
                 case DataSplit(folder, cohort):
@@ -122,6 +126,7 @@ def _follow(
                     split, publisher, run = event, Publisher(folder, event.suite), folder.stored_run()
                     abroad = [f"{each.truth.name}: {note}" for each in run.externals for note in each.notes]
                     display.say(*(() if audit else run.findings), *abroad, f"Run folder: {folder.path}")
+                    store_pictures(folder, cohort, event.suite, event.sizes, planned)
                 case Notice(text):
                     display.say(text)
                 case TrialEnded(trial, failure, result):

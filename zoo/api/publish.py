@@ -1,4 +1,4 @@
-"""Write a run's public files from what its folder holds."""
+"""Write a run's public files, and its explorer, from what its folder holds."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +12,7 @@ from zoo.harness.run_suite import suite_text
 from zoo.harness.suite import Suite
 from zoo.report.board import write_board
 from zoo.report.card import write_card
+from zoo.report.explorer import write_explorer
 from zoo.report.results import Results, score_run
 from zoo.storage.files import write_text
 
@@ -42,6 +43,8 @@ class Publisher:
 def draft_board(
     results: Results, draft: Path, target: Path, plots: bool = True, latex: bool = False
 ) -> Results:
-    """An earlier leaderboard.tex must not go stale, so it is written again."""
+    """Neither an earlier leaderboard.tex nor a run's explorer may go stale, so they are written again."""
     write_board(results, draft, plots=plots, latex=latex or (target / "leaderboard.tex").exists())
+    if (folder := RunFolder(target)).is_run:
+        write_explorer(results, folder.private)
     return replace(results, folder=target)
