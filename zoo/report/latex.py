@@ -33,8 +33,12 @@ _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
 _SYMBOLS = {"≤": r"\leq", "≥": r"\geq", "≈": r"\approx", "\N{MINUS SIGN}": "-"}
 _LONGEST_LINE = 60
 """Letters in a cell, beyond which its column wraps instead of shrinking the table."""
-FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
-"""Opens a box that shrinks to the line's width if it must."""
+FIT = (
+    r"\resizebox*{!}{\ifdim\totalheight>0.8\textheight 0.8\textheight\else\totalheight\fi}{%"
+    "\n"
+    r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+)
+"""Opens two boxes, which shrink what is in them to the page if they must."""
 
 
 def escape(text: str) -> str:
@@ -91,7 +95,7 @@ def _float(table: Table, name: str, caption: str, notes: str) -> Iterator[str]:
         yield r"\midrule"
         for row in rows:
             yield from _lines(row)
-    yield from (r"\bottomrule", r"\end{tabular}}")
+    yield from (r"\bottomrule", r"\end{tabular}}}")
     if notes:
         yield rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {escape(notes)}}}"
     yield r"\end{table*}"

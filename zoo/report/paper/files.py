@@ -79,7 +79,7 @@ def _figures(results: Results, folder: Path) -> Iterator[tuple[str, str]]:
 
 
 def _float(name: str, caption: str) -> str:
-    lines = (r"\begin{figure*}[tbp]", r"\centering", FIT, rf"\includegraphics{{{name}.pdf}}}}")
+    lines = (r"\begin{figure*}[tbp]", r"\centering", FIT, rf"\includegraphics{{{name}.pdf}}" + "}}")
     return "\n".join([*lines, rf"\caption{{{escape(caption)}}}", rf"\label{{fig:{name}}}", r"\end{figure*}"])
 
 
