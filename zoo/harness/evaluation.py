@@ -27,6 +27,8 @@ from zoo.storage.names import command_line, digest
 
 CONTROL_FOLDS = 5
 MOST_NAMES = 20
+OVERLAP_UNKNOWN = "Its training data is not at hand, so its overlap with these images is unknown."
+NO_OVERLAP = "No copy of its training or validation images was found among the test images."
 
 
 def as_evaluation(
@@ -53,9 +55,8 @@ def _test_data(dataset: Dataset, models: Mapping[str, Received], rename: Mapping
     if len(samples) < len(dataset.samples):
         notes.append(f"Only the data's own test part is scored: {counted(len(samples), 'sample')}.")
     for name, model in models.items():
-        covered = classes_covered(
-            model, classes, dataset.multilabel, meeting_classes(model.classes, classes, rename)
-        )
+        meets = meeting_classes(model.classes, classes, rename)
+        covered = classes_covered(model, classes, dataset.multilabel, meets)
         if not covered:
             known = ", ".join(map(repr, model.classes[:MOST_NAMES])) + ", ..." * (
                 len(model.classes) > MOST_NAMES
@@ -65,9 +66,7 @@ def _test_data(dataset: Dataset, models: Mapping[str, Received], rename: Mapping
                 f"knows {known}. Join them with --rename THEIRS=OURS."
             )
         # Leaving out a class that is only spelt differently would score another question in silence.
-        spare = [
-            each for each in model.classes if each not in meeting_classes(model.classes, classes, rename)
-        ]
+        spare = [each for each in model.classes if each not in meets]
         for ours in (each for each in classes if each not in covered):
             if alike := [each for each in spare if _may_be_one_class(each, ours)]:
                 raise InputError(
@@ -109,8 +108,13 @@ def as_test_data(
     progress: Progress,
 ) -> tuple[Cohort, list[Row]]:
     """Without what a model has seen; and without the controls, if they cannot be cross-validated."""
-    if (unseen := _unseen_part(cohort, rows, registry, progress)) is not cohort.dataset:
+    models = dict.fromkeys(row.method for row in rows if row.pretrained)
+    seen = {model: _seen_in_training(Path(model), cohort, registry, progress) for model in models}
+    if (unseen := _unseen_part(cohort, seen.values())) is not cohort.dataset:
         cohort = decode_and_split(unseen, sizes, suite, progress, must=False)
+    # Noted now, so that `with_overlap_noted` need not read their training data again.
+    notes = {model: OVERLAP_UNKNOWN if found is None else NO_OVERLAP for model, found in seen.items()}
+    rows = [replace(row, notes=(*row.notes, notes[row.method])) if row.pretrained else row for row in rows]
     if cohort.why_unsplit:
         return _all_as_test(cohort), [row for row in rows if not row.control]
     return cohort, rows
@@ -128,7 +132,7 @@ def with_classes_met(rows: Sequence[Row], dataset: Dataset, suite: Suite, regist
     present = [
         name
         for name in dataset.classes
-        if any(name in sample.labels for sample in dataset.samples) or name != OTHER
+        if name != OTHER or any(name in sample.labels for sample in dataset.samples)
     ]
 
     def met(row: Row) -> Row:
@@ -148,11 +152,8 @@ def with_classes_met(rows: Sequence[Row], dataset: Dataset, suite: Suite, regist
     return list(map(met, rows))
 
 
-def _unseen_part(cohort: Cohort, rows: Sequence[Row], registry: Registry, progress: Progress) -> Dataset:
+def _unseen_part(cohort: Cohort, found: Iterable[np.ndarray | None]) -> Dataset:
     """The cohort's data less the copies of what any of the models is known to have been trained on."""
-    found = (
-        _seen_in_training(Path(row.method), cohort, registry, progress) for row in rows if row.pretrained
-    )
     dataset, seen = cohort.dataset, np.zeros(len(cohort.groups), bool)
     for each in found:
         seen |= False if each is None else each
@@ -170,16 +171,21 @@ def with_overlap_noted(
     """A received model that has seen any test image is skipped."""
 
     def noted(row: Row) -> Row:
+        others = tuple(note for note in row.notes if note not in (OVERLAP_UNKNOWN, NO_OVERLAP))
+        if row.status != "ok":
+            return replace(row, notes=others)
+        if others != row.notes:
+            return row
         if (seen := _seen_in_training(Path(row.method), cohort, registry, progress)) is None:
-            note = "Its training data is not at hand, so its overlap with these images is unknown."
+            note = OVERLAP_UNKNOWN
         elif count := (seen & (cohort.roles == "test").any(axis=0)).sum():
             reason = f"{count:,} test samples were among its training images; `zoo evaluate` leaves those out"
             return replace(row, status="skipped", reason=reason)
         else:
-            note = "No copy of its training or validation images was found among the test images."
+            note = NO_OVERLAP
         return replace(row, notes=(*row.notes, note))
 
-    return [noted(row) if row.pretrained and row.status == "ok" else row for row in rows]
+    return [noted(row) if row.pretrained else row for row in rows]
 
 
 def _seen_in_training(

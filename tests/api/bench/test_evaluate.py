@@ -4,12 +4,14 @@ import json
 import shutil
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 import zoo
 from tests.api.bench.builders import TOYS, board, read_rows, statuses, write_data, write_rows
+from zoo.harness import evaluation
 from zoo.scoring import point_score
 
 LOADER = '''
@@ -87,6 +89,14 @@ def test_copies_of_a_models_training_images_are_found_where_its_run_is_at_hand(d
     # A board's rows share their test set, so nothing can be left out for one of them.
     results = bench(data, "run/models/logistic", out="other", split_seed=1)
     assert "were among its training" in results["logistic (received)"].record.reason
+
+
+def test_a_models_training_data_is_read_once(data, bench, evaluate):
+    bench(data, "logistic")
+    with patch.object(evaluation, "read_run_data", wraps=evaluation.read_run_data) as reading:
+        results = evaluate(data, "run/models/logistic")
+    assert reading.call_count == 1
+    assert board(results).count("No copy of its training or validation images was found") == 1
 
 
 def test_classes_meet_by_name_in_any_case_and_order_and_through_rename(evaluate):
