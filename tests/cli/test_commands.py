@@ -6,9 +6,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+import typer
 
 from tests.cli.reference import PAGE, reference
 from zoo import cli
+from zoo.cli.brief_help import COMMON
 from zoo.data.cache import prepare
 from zoo.data.phantoms import write_phantoms
 from zoo.data.reading import read_unlabelled
@@ -34,6 +36,30 @@ def test_help_and_list_import_nothing_heavy(words):
         assert plugins["resnet18"] == "chestzoo (zoo_baselines)"
 
 
+def printed(monkeypatch, capsys, *words):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setattr(sys, "argv", ["zoo", *words])
+    with pytest.raises(SystemExit) as ended:
+        cli.main()
+    assert not ended.value.code
+    return capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["bench", "evaluate", "audit"])
+def test_help_fits_one_screen_and_leads_to_every_option(name, monkeypatch, capsys):
+    short = printed(monkeypatch, capsys, name, "--help")
+    assert short == printed(monkeypatch, capsys, name, "DATA", "--limit", "many", "-h")
+    assert len(short.splitlines()) <= 24 and max(map(len, short.splitlines())) <= 80
+    assert "--out DIR" in short and "--help-all" in short and "--layout" not in short
+    options = {word for each in typer.main.get_command(cli.app).commands[name].params for word in each.opts}
+    assert options <= set(printed(monkeypatch, capsys, name, "--help-all").split())
+
+
+def test_every_common_option_exists():
+    commands = typer.main.get_command(cli.app).commands
+    assert set(COMMON) <= {each.name for name in ("bench", "evaluate") for each in commands[name].params}
+
+
 def test_the_reference_is_current():
     assert PAGE.read_text("utf-8") == reference(), "run: python -m tests.cli.reference"
 
@@ -49,7 +75,8 @@ def test_every_option_that_a_message_or_a_page_on_data_names_exists():
     files += [
         file for folder in ("zoo/data", "zoo/report", "plugins") for file in (root / folder).rglob("*.py")
     ]
-    known = options(reference()) | {"--help", "--small", "--revision", "--local-dir"}  # Other programs' own.
+    of_other_programs = {"--small", "--revision", "--local-dir", "--logdir"}
+    known = options(reference()) | of_other_programs
     assert {file.name: odd for file in files if (odd := options(file.read_text("utf-8")) - known)} == {}
 
 

@@ -1,5 +1,6 @@
 import zoo
 from zoo.cli import options as o
+from zoo.cli.brief_help import Help, HelpAll
 from zoo.cli.show import show
 
 
@@ -28,6 +29,8 @@ def audit(
     folds: o.Folds = None,
     split_seed: o.SplitSeed = None,
     resplit: o.Resplit = False,
+    help: Help = False,
+    help_all: HelpAll = False,
 ) -> None:
     """Show what was read, and find leaks and shortcuts. Trains no network."""
     result = zoo.audit(**o.suite_keys(locals()))

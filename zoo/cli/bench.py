@@ -6,6 +6,7 @@ import typer
 
 import zoo
 from zoo.cli import options as o
+from zoo.cli.brief_help import Help, HelpAll
 from zoo.cli.options import METHODS, WHERE, option
 from zoo.cli.show import show, show_board
 from zoo.storage.names import command_line
@@ -77,6 +78,8 @@ def bench(
     slurm_limit: Annotated[
         int | None, option(WHERE, "The most jobs at once. Default: 32.", metavar="N")
     ] = None,
+    help: Help = False,
+    help_all: HelpAll = False,
 ) -> None:
     """Train methods on shared splits and write a leaderboard. With no DATA, on generated phantoms."""
     results = zoo.bench(**o.suite_keys(locals()), command=_command_without_out())

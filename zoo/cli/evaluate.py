@@ -4,6 +4,7 @@ import typer
 
 import zoo
 from zoo.cli import options as o
+from zoo.cli.brief_help import Help, HelpAll
 from zoo.cli.show import show_board
 
 
@@ -46,6 +47,8 @@ def evaluate(
     by: o.By = None,
     grid: o.Grid = None,
     device: o.Device = None,
+    help: Help = False,
+    help_all: HelpAll = False,
 ) -> None:
     """Score trained models on labelled data, and write a leaderboard. Trains only the controls."""
     if results := zoo.evaluate(**o.suite_keys(locals())):
