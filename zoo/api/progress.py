@@ -4,6 +4,7 @@ import html
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -116,6 +117,8 @@ class _Cell:
     """One output that is drawn again in place, and ends empty. rich's own would need ipywidgets."""
 
     def __init__(self, console: Console) -> None:
+        # tqdm says so when the hub's client imports it, and then draws its bars as text.
+        warnings.filterwarnings("ignore", "IProgress not found")
         self._steps: dict[str, _Step] = {}
         self._output: Any = None
         self._drawn = -float("inf")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -49,6 +50,16 @@ class Results:
 
     def __repr__(self) -> str:
         return f"<Results on {self.run.truth.name}: {len(self.rows)} rows, led by {self.leader}>"
+
+    def _repr_html_(self) -> str:
+        """In a notebook: the board or, if that has since been written again or moved, results.csv's table."""
+        from zoo.report.board_html import board_html, for_notebook
+
+        with suppress(OSError):
+            if self.folder and (self.folder / "results.json").read_text("utf-8") == self.to_json():
+                return for_notebook(board_html(self.folder / "leaderboard.md"))
+        note = "<p>The board of these results is no longer in their folder. This is their table.</p>"
+        return for_notebook(note + self.to_pandas().to_html(index=False))
 
     def __getitem__(self, name: str) -> RowResult:
         rows = {row.name: row for row in self.rows}
@@ -118,6 +129,19 @@ class Results:
         import pandas as pd
 
         return pd.DataFrame(export.flat_rows(self.rows))
+
+    def predictions(self, *rows: str, seed: int | None = None) -> pd.DataFrame:
+        """A line for each test sample, by its id: its truth, and what each row predicted with one seed.
+
+        By default the rows are the methods that have this seed, and the seed is each row's first. With
+        `cases` as the result, `cases[cases.predicted["a"] != cases.predicted["b"]]` is where two disagree.
+        """
+        from zoo.report.cases import cases
+
+        methods = [row.record for row in self.scored if not row.record.control]
+        usual = methods or [row.record for row in self.scored]
+        with_seed = [row for row in usual if any(trial.seed == seed for trial in row.trials)]
+        return cases(self.run, self.tested, [self[name].record for name in rows] or with_seed or usual, seed)
 
 
 def score_run(run: Run, cache: dict[str, Any] | None = None) -> Results:
