@@ -12,6 +12,7 @@ from zoo.contract.examples import Inputs
 from zoo.contract.regions import MASK_SIZE, RegionSet
 from zoo.data.cache import AUDIT_SIZE, VERSION
 from zoo.data.cohort import Cohort
+from zoo.data.lungs import LungMasks
 from zoo.harness.folder import RunFolder
 from zoo.harness.records import Row, Swaps
 from zoo.harness.samples import Samples, Wants
@@ -63,12 +64,15 @@ def store_pictures(
     samples = Samples(pixels, np.arange(len(pixels.keys)), {}, suite.window, suite.lungs == "found")
     images = pixels.inputs(max(size for size in {AUDIT_SIZE, *sizes} if size <= LARGEST_SIDE))
     tested, copies = np.flatnonzero((run.roles == "test").any(axis=0)), _copies(cohort)
-    layers, content = {}, (VERSION, run.identity, pixels.keys, samples.find_lungs)
+    layers, content = {}, (VERSION, run.identity, pixels.keys)
 
     def add(name: str, whose: np.ndarray, side: int, tiles: Tiles, style: Style, *more: object) -> None:
         if count := len(whose) * (SLICES_SHOWN if name == "slices" else 1):
-            key = f"{name}-{digest(*content, whose, side, *more)}"
-            layers[name] = Layer(write_strips(folder.private, key, count, side, tiles, style), whose.tolist())
+            key = f"{name}-{digest(*content, whose, *more)}"
+            if (earlier := load_pictures(folder.private).layers.get(name)) and key in earlier.strips.folder:
+                side = max(side, earlier.strips.side)  # A command with smaller inputs keeps the sharper ones.
+            strips = write_strips(folder.private, f"{key}-{side}", count, side, tiles, style)
+            layers[name] = Layer(strips, whose.tolist())
 
     shown = np.union1d(tested, np.array([(pair.first, pair.second) for pair in copies], int))
     marked, scans = tested[pixels.regions.marked[tested]], tested[images.lengths[tested] > 1]
@@ -76,13 +80,13 @@ def store_pictures(
     # Only masks that this command has made already, so that the page never waits for the lung finder.
     all_found = not len(scans) and any("lungs" in row.images for row in rows if row.status == "ok")
     with_lungs = tested if all_found else np.union1d(swaps.lungs, swaps.chests)
-    lungs = cache(samples.take(with_lungs).lungs)
+    lungs = samples.take(with_lungs).lungs()
     swapped = cache(lambda: SwappedSamples(samples, swaps).inputs(Wants(AUDIT_SIZE)))
     with folder.lock:
         add("images", shown, images.size, images.take(shown).images, _GREY)
         add("slices", scans, AUDIT_SIZE, partial(_slices, pixels.inputs(AUDIT_SIZE).take(scans)), _SCAN)
         add("regions", marked, MASK_SIZE, partial(_regions, pixels.regions.take(marked)), _REGIONS)
-        add("lungs", with_lungs, AUDIT_SIZE, lambda at: _outlines(lungs().at(AUDIT_SIZE, at)), _LUNGS)
+        add("lungs", with_lungs, AUDIT_SIZE, partial(_lungs, lungs), _LUNGS, lungs.maps.keys)
         add("swaps", swaps.lungs, AUDIT_SIZE, lambda at: swapped().images(at), _GREY, run.swaps)
         pictures = Pictures(layers, swaps.chests.tolist(), copies, len(cohort.copies))
         write_text(folder.private / _INDEX, TypeAdapter(Pictures).dump_json(pictures).decode())
@@ -125,6 +129,10 @@ def _regions(regions: RegionSet, numbers: np.ndarray) -> np.ndarray:
     """From half of a region's own peak, so that a lesion smaller than a cell is still drawn."""
     areas = np.array([regions.planes(number, MASK_SIZE).max(axis=0) for number in numbers.tolist()])
     return _outlines(areas >= areas.max(axis=(1, 2), keepdims=True) / 2)
+
+
+def _lungs(masks: LungMasks, numbers: np.ndarray) -> np.ndarray:
+    return _outlines(masks.at(AUDIT_SIZE, numbers))
 
 
 def _outlines(masks: np.ndarray) -> np.ndarray:

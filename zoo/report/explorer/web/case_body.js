@@ -4,27 +4,48 @@ import { UNKNOWN, cellOf, classesWith, run, trialOf, upTo, width } from "./run.j
 import { Verdicts } from "./verdicts.js";
 import { definitions, element } from "./dom.js";
 import { framed, pictureOf, squareOf } from "./picture.js";
-import { labelText, percent, sampleNoun, shortScore } from "./words.js";
+import { confidenceText, labelText, sampleNoun, shortScore } from "./words.js";
 import { outcomeMark } from "./cards.js";
 
 const section = (title, parts, kind = "figures") =>
   parts.length > 0 && element("section", {}, element("h3", {}, title), element(`div.${kind}`, {}, parts));
 const figure = (picture, ...caption) => element("figure", {}, picture, element("figcaption", {}, caption));
 const tableOf = (titles, lines) =>
-  element("table", {}, element("tr", {}, titles.map((title) => element("th", { scope: "col" }, title))), lines);
+  element(
+    "table",
+    {},
+    element(
+      "tr",
+      {},
+      titles.map((title) => element("th", { scope: "col" }, title)),
+    ),
+    lines,
+  );
 const tableLine = (kind, title, ...cells) =>
-  element(`tr.${kind}`, {}, element("th", { scope: "row" }, title), cells.map((cell) => element("td", {}, cell)));
+  element(
+    `tr.${kind}`,
+    {},
+    element("th", { scope: "row" }, title),
+    cells.map((cell) => element("td", {}, cell)),
+  );
 
 function rowsTable(kase, chosen) {
   const lines = run.rows.map((row) => {
     const isChosen = row.seeds.includes(chosen.trial);
     const verdicts = isChosen ? chosen : new Verdicts(trialOf(row, chosen.trial.seed), chosen.focus);
     const [called, outcome] = [verdicts.called(kase), verdicts.outcome(kase)];
-    const said = element(`span.${outcome}`, {}, called ? outcomeMark(outcome) + labelText(called) : "no decision");
-    const confidence = verdicts.confidence ? percent(verdicts.confidence[kase]) : "";
+    const said = element(
+      `span.${outcome}`,
+      {},
+      called ? outcomeMark(outcome) + labelText(called) : "no decision",
+    );
+    const confidence = confidenceText(verdicts, kase);
     return tableLine(isChosen ? "chosen" : row.control ? "control" : "", row.name, said, confidence);
   });
-  return tableOf(["Row", "Prediction", run.multilabel ? `Confidence on ${run.classes[chosen.focus]}` : "Confidence"], lines);
+  return tableOf(
+    ["Row", "Prediction", run.multilabel ? `Confidence on ${run.classes[chosen.focus]}` : "Confidence"],
+    lines,
+  );
 }
 
 function scoresTable(kase, trial) {
@@ -39,20 +60,28 @@ function scoresTable(kase, trial) {
 
 function heatFigures(sample, seed) {
   const mapped = run.rows.filter((row) => trialOf(row, seed).heat);
-  return mapped.map((row) => figure(pictureOf(sample, trialOf(row, seed), { heat: true, regions: true }), row.name));
+  return mapped.map((row) =>
+    figure(pictureOf(sample, trialOf(row, seed), { heat: true, regions: true }), row.name),
+  );
 }
 
 function sliceFigures(sample) {
   const { strips, squares } = run.layers.slices ?? {};
   if (!squares?.has(sample)) return [];
-  return upTo(strips.per_strip).map((at) => framed(squareOf(strips, squares.get(sample) * strips.per_strip + at)));
+  return upTo(strips.per_strip).map((at) =>
+    framed(squareOf(strips, squares.get(sample) * strips.per_strip + at)),
+  );
 }
 
 function swapFigures(sample, trial) {
   const truthOf = (each) => labelText(classesWith(run.sampleLabels, each));
   return (run.swapsOfSample.get(sample) ?? []).map((number) => {
     const [{ chest, square }, called] = [run.swaps[number], trial.swaps[number]];
-    const answer = element("strong", {}, called ? `Called ${labelText(called)}` : "No decision from this row");
+    const answer = element(
+      "strong",
+      {},
+      called ? `Called ${labelText(called)}` : "No decision from this row",
+    );
     const where = `These lungs (${truthOf(sample)}) in the chest of ${run.ids[chest]} (${truthOf(chest)})`;
     return figure(framed(squareOf(run.layers.swaps?.strips, square, "swap")), answer, where);
   });

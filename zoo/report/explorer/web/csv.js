@@ -23,7 +23,8 @@ const labelCell = (numbers) => numbers && classNames(numbers).join("|");
 /** The header, and a line for each case. The scores and the threshold are the chosen row's. */
 export function caseLines(cases, verdicts) {
   const { trial, focus } = verdicts;
-  const ofRow = (row) => (row.seeds.includes(trial) ? verdicts : new Verdicts(trialOf(row, trial.seed), focus));
+  const ofRow = (row) =>
+    row.seeds.includes(trial) ? verdicts : new Verdicts(trialOf(row, trial.seed), focus);
   const ofMembers = (cell) => (kase) => [...new Set(run.members[kase].map(cell))].join("|");
   const labelled = (value) => (kase) => labelCell(classesWith(run.caseLabels, kase, value));
   const scoreIn = (column) => (kase) => Number(trial.scores[kase * width + column].toPrecision(7));

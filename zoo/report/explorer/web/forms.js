@@ -24,7 +24,10 @@ export function fillForms() {
   byId("focus-title").textContent = run.multilabel ? "Class to judge" : "Positive class";
   offer(scopeForm.row, run.rows.length);
   offer(filterForm.swapped, run.swaps.length);
-  offer(layerForm.heat, run.rows.some((row) => row.seeds[0].heat));
+  offer(
+    layerForm.heat,
+    run.rows.some((row) => row.seeds[0].heat),
+  );
   offer(layerForm.regions, run.layers.regions);
   offer(layerForm.lungs, run.layers.lungs);
   fillSeeds();

@@ -17,7 +17,9 @@ export class Grid {
     this.#cards.addEventListener("click", (event) => {
       if (event.target.closest("button")) open(this.#page * PER_PAGE + placeOf(event));
     });
-    this.#cards.addEventListener("keydown", (event) => this.#move(event, this.#page * PER_PAGE + placeOf(event)));
+    this.#cards.addEventListener("keydown", (event) =>
+      this.#move(event, this.#page * PER_PAGE + placeOf(event)),
+    );
     byId("previous-page").addEventListener("click", () => this.#turnTo(this.#page - 1));
     byId("next-page").addEventListener("click", () => this.#turnTo(this.#page + 1));
   }

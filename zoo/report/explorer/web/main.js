@@ -7,8 +7,16 @@ import { ThresholdPanel } from "./threshold.js";
 import { Verdicts, positiveAnswer, ratesOf } from "./verdicts.js";
 import { byId } from "./dom.js";
 import { downloadCsv } from "./csv.js";
-import { fillForms, fillSeeds, fillValues, offerFiltersFor } from "./forms.js";
-import { readFilters, readLayers, readScope, readView } from "./forms.js";
+import {
+  fillForms,
+  fillSeeds,
+  fillValues,
+  offerFiltersFor,
+  readFilters,
+  readLayers,
+  readScope,
+  readView,
+} from "./forms.js";
 import { rowNotes } from "./row_note.js";
 import { run } from "./run.js";
 import { views } from "./views.js";
@@ -18,7 +26,9 @@ import { whatIsCounted } from "./words.js";
 const picked = { cell: null, threshold: null };
 let listed;
 
-const grid = new Grid((place) => dialog.open(place, listed.items.length, (at) => listed.caseOf(listed.items[at])));
+const grid = new Grid((place) =>
+  dialog.open(place, listed.items.length, (at) => listed.caseOf(listed.items[at])),
+);
 const dialog = new CaseDialog(readLayers, (place) => grid.focus(place));
 const thresholdPanel = new ThresholdPanel((threshold) => update({ threshold }));
 const matrix = new Matrix((cell) => {

@@ -43,6 +43,8 @@ export class Matrix {
         button.style.setProperty("--share", Math.sqrt(count / sum(counts[truth]) || 0));
       }),
     );
-    byId("rates").replaceChildren(...definitions(Object.entries(rates).map(([name, rate]) => [name, percent(rate)])));
+    byId("rates").replaceChildren(
+      ...definitions(Object.entries(rates).map(([name, rate]) => [name, percent(rate)])),
+    );
   }
 }

@@ -10,7 +10,8 @@ export function* rowNotes(row, { trial, focus, threshold }) {
   else if (!trial.probabilities) {
     yield "Its scores are not probabilities, so confidence is a rank among the cases with the same prediction.";
   }
-  if (row.seeds.length > 1) yield `These counts are one seed's; the board gives the mean of ${row.seeds.length}.`;
+  if (row.seeds.length > 1)
+    yield `These counts are one seed's; the board gives the mean of ${row.seeds.length}.`;
   if (threshold !== null) {
     yield "These are not the board's decisions. A threshold picked on test data flatters the row.";
     if (run.scoreBy !== "sample") yield "It applies to each case's mean score.";

@@ -35,7 +35,8 @@ export class ThresholdPanel {
 
   show({ trial, focus, threshold, truth, answers }, cases, rates) {
     const known = cases.filter((kase) => truth[kase] !== UNKNOWN);
-    const sortedScores = (some) => new Float32Array(some.map((kase) => trial.scores[kase * width + focus])).sort();
+    const sortedScores = (some) =>
+      new Float32Array(some.map((kase) => trial.scores[kase * width + focus])).sort();
     const all = sortedScores(known);
     const positive = positiveAnswer(focus);
     this.#stops = stopsAmong(all, Number(this.#slider.max));
@@ -48,7 +49,8 @@ export class ThresholdPanel {
       const spared = known.filter((kase) => answers[kase] !== positive).length;
       this.#slider.value = (this.#slider.max * spared) / known.length;
     }
-    if (document.activeElement !== this.#box) this.#box.value = threshold === null ? "" : shortScore(threshold);
+    if (document.activeElement !== this.#box)
+      this.#box.value = threshold === null ? "" : shortScore(threshold);
     this.#box.placeholder = "the board's";
     this.#slider.ariaValueText = threshold === null ? "the board's" : shortScore(threshold);
     byId("reset-threshold").disabled = threshold === null;
@@ -58,7 +60,10 @@ export class ThresholdPanel {
     const isDefined = !Number.isNaN(sensitivity + specificity);
     byId("roc").classList.toggle("empty", !isDefined);
     if (!isDefined) return;
-    byId("roc-curve").setAttribute("points", found.map((share, at) => [100 * falseAlarms[at], 100 * (1 - share)]));
+    byId("roc-curve").setAttribute(
+      "points",
+      found.map((share, at) => [100 * falseAlarms[at], 100 * (1 - share)]),
+    );
     byId("roc-point").setAttribute("cx", 100 * (1 - specificity));
     byId("roc-point").setAttribute("cy", 100 * (1 - sensitivity));
   }

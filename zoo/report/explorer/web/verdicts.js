@@ -97,7 +97,7 @@ export function ratesOf(counts, positive) {
   const falseAlarms = sum(counts.map((line) => line[positive])) - found;
   return {
     sensitivity: found / having,
-    specificity: 1 - falseAlarms / (all - having),
+    specificity: (all - having - falseAlarms) / (all - having),
     accuracy: sum(counts.map((line, answer) => line[answer])) / all,
   };
 }

@@ -16,7 +16,9 @@ function casesView(among, verdicts, filters) {
   return {
     items,
     title: `${counted(items.length)} of ${plural(among.length, caseNoun)}${ofCell}`,
-    note: about ? `Right, wrong, confidence and disagreement are about ${run.classes[verdicts.focus]} alone.` : "",
+    note: about
+      ? `Right, wrong, confidence and disagreement are about ${run.classes[verdicts.focus]} alone.`
+      : "",
     cardOf: (kase, layers) => caseCard(kase, verdicts, layers),
     caseOf: (kase) => ({ kase, verdicts }),
     lines: () => caseLines(items, verdicts),
@@ -27,7 +29,8 @@ function disputedView(among, verdicts) {
   const allowed = new Set(among);
   const items = disputedLabels().filter(({ kase }) => allowed.has(kase));
   const byFocus = { [verdicts.focus]: verdicts };
-  const about = (focus) => (run.multilabel ? (byFocus[focus] ??= new Verdicts(verdicts.trial, focus)) : verdicts);
+  const about = (focus) =>
+    run.multilabel ? (byFocus[focus] ??= new Verdicts(verdicts.trial, focus)) : verdicts;
   const remark = ({ votes, focus }) =>
     `${votes} of ${judges.length} dispute ${run.multilabel ? run.classes[focus] : "it"}`;
   return {
@@ -41,7 +44,10 @@ function disputedView(among, verdicts) {
     cardOf: (item, layers) => caseCard(item.kase, about(item.focus), layers, remark(item)),
     caseOf: ({ kase, focus }) => ({ kase, verdicts: about(focus) }),
     lines: () => {
-      const [header, ...lines] = caseLines(items.map(({ kase }) => kase), verdicts);
+      const [header, ...lines] = caseLines(
+        items.map(({ kase }) => kase),
+        verdicts,
+      );
       const added = ({ votes, focus }) => [votes, ...(run.multilabel ? [run.classes[focus]] : [])];
       const titles = ["disputed_by", ...(run.multilabel ? ["disputed_class"] : [])];
       return [[...header, ...titles], ...lines.map((line, at) => [...line, ...added(items[at])])];
@@ -54,7 +60,10 @@ function copiesView() {
   const more = copiesFound > copies.length ? ` All ${counted(copiesFound)} are in audit/copies.csv.` : "";
   return {
     items: copies,
-    title: copiesFound === null ? "Copies are listed with the pictures" : `${plural(copies.length, "pair")} of copies`,
+    title:
+      copiesFound === null
+        ? "Copies are listed with the pictures"
+        : `${plural(copies.length, "pair")} of copies`,
     note: `From all of the data, not only the test part. Pairs whose labels differ come first.${more}`,
     cardOf: copyCard,
     lines: () => copyLines(copies),

@@ -6,8 +6,18 @@ const thousands = new Intl.NumberFormat("en");
 
 export const counted = (count) => thousands.format(count);
 export const plural = (count, one, many = `${one}s`) => `${counted(count)} ${count === 1 ? one : many}`;
-export const percent = (share) => (Number.isNaN(share) ? "n/a" : `${(100 * share).toFixed(1)}%`);
 export const shortScore = (score) => String(Number(score.toPrecision(4)));
+
+export function percent(share) {
+  const exact = 100 * share;
+  // The board is written by Python, which rounds an exact half to the even digit.
+  return Number.isNaN(share) ? "n/a" : `${(exact % 1 === 0.25 ? exact - 0.01 : exact).toFixed(1)}%`;
+}
+
+export function confidenceText({ confidence, trial }, kase) {
+  if (!confidence) return "";
+  return trial.probabilities ? percent(confidence[kase]) : `rank ${Math.round(100 * confidence[kase])}%`;
+}
 
 export const sampleNoun = run.scans ? "scan" : "image";
 export const caseNoun = { sample: sampleNoun, patient: "patient" }[run.scoreBy] ?? "case";
