@@ -42,10 +42,8 @@ function rowsTable(kase, chosen) {
     const confidence = confidenceText(verdicts, kase);
     return tableLine(isChosen ? "chosen" : row.control ? "control" : "", row.name, said, confidence);
   });
-  return tableOf(
-    ["Row", "Prediction", run.multilabel ? `Confidence on ${run.classes[chosen.focus]}` : "Confidence"],
-    lines,
-  );
+  const judged = run.multilabel ? `, judged on ${run.classes[chosen.focus]} alone` : "";
+  return tableOf(["Row", `Prediction${judged}`, "Confidence"], lines);
 }
 
 function scoresTable(kase, trial) {

@@ -12,6 +12,8 @@ export function* rowNotes(row, { trial, focus, threshold }) {
   }
   if (row.seeds.length > 1)
     yield `These counts are one seed's; the board gives the mean of ${row.seeds.length}.`;
+  if (run.folds > 1 && trial.hasScores)
+    yield "The curve pools the folds, so the board's point can lie off it.";
   if (threshold !== null) {
     yield "These are not the board's decisions. A threshold picked on test data flatters the row.";
     if (run.scoreBy !== "sample") yield "It applies to each case's mean score.";
