@@ -152,7 +152,9 @@ def _us(name: str, work: Work, seed: int, options: Options, scratch: Path) -> It
     command += [f"--set=size={options.size}"] if options.small else []
     if work.same and name != OUR_FAST_RECIPE:
         changes = f"epochs={work.epochs}", f"batch_size={work.batch_size}", "augment=flip", "optimiser=adamw"
-        command += ["--recipe=paper", "--set=schedule=cosine", *(f"--set={change}" for change in changes)]
+        changes += "schedule=cosine", "precision=auto", "checkpoint=best"
+        changes += tuple(f"{network}.backbone={backbone_of(network)}" for network in work.networks)
+        command += ["--recipe=paper", *(f"--set={change}" for change in changes)]
     command += work.more_of_us.get(name, ())
     with (
         cold_start(scratch, work.networks) as (home, out),

@@ -1,9 +1,11 @@
-"""The same work on a GPU against the timm script with mixed precision, at a small and a large batch."""
+"""The same work on a GPU against the timm script with mixed precision, at batch 16."""
 
 from pathlib import Path
 
 from contest import Work, data_sets, hold
 from measuring import Options, say
+
+WITHOUT_GRAPHS = {"chestzoo, graphs=false": ("--set=graphs=false",)}
 
 
 def run(options: Options, scratch: Path) -> None:
@@ -13,7 +15,6 @@ def run(options: Options, scratch: Path) -> None:
     epochs = options.epochs or (1 if options.small else 15)
     for data in data_sets(options, ("covid-qu-ex",), scratch):
         for network in options.networks or ("resnet18", "vit-s16"):
-            for batch_size in (16, 32 if options.small else 128):
-                say(f"### {data.name}, {network}, {epochs} epoch(s), batch {batch_size}")
-                work = Work(data, (network,), epochs, batch_size)
-                hold(work, ("timm",), options.seeds or 1, options, scratch)
+            say(f"### {data.name}, {network}, {epochs} epoch(s), batch 16")
+            work = Work(data, (network,), epochs, more_of_us=WITHOUT_GRAPHS)
+            hold(work, ("timm",), options.seeds or 1, options, scratch)

@@ -1,5 +1,7 @@
 """The swapped kernels are really used, and give torch's own results."""
 
+import copy
+
 import pytest
 import timm
 import torch
@@ -10,7 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import zoo
 from tests.training.builders import fitted, spots
-from zoo.training.kernels import LinearAsConvolution, unfuse_attention
+from zoo.training.kernels import LinearAsConvolution, unfuse_attention, use_channels_last
 
 
 def operations(function):
@@ -59,3 +61,13 @@ def test_training_and_prediction_swap_on_zen_only(tmp_path, monkeypatch, is_zen)
         method.predict_scores(spots(16).inputs)
     counts = counter.get_flop_counts()["Global"]
     assert (counts[torch.ops.aten.convolution] > counts[torch.ops.aten.addmm]) == is_zen
+
+
+def test_a_narrow_strided_shortcut_gets_the_gradient_of_float64():
+    layer = nn.Conv2d(4, 16, 1, stride=2)
+    exact = copy.deepcopy(layer).double()
+    use_channels_last(layer)
+    images = torch.randn(16, 4, 32, 32).contiguous(memory_format=torch.channels_last)
+    layer(images).square().sum().backward()
+    exact(images.double()).square().sum().backward()
+    assert (layer.weight.grad - exact.weight.grad).norm() < 1e-4 * exact.weight.grad.norm()

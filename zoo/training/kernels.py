@@ -1,4 +1,4 @@
-"""Two quicker kernels for AMD's Zen 4 and later, where torch's own choices are slow."""
+"""Which kernels run: channels-last convolutions, and two swaps for AMD's Zen 4 and later."""
 
 from typing import Any
 
@@ -11,6 +11,14 @@ LEAST_IMAGES = 16
 """On one thread, torch gives a smaller batch to a convolution that is slower than the linear layer."""
 MOST_TOKENS = 512
 """Past this, the memory that fused attention saves matters more than its time."""
+
+
+def use_channels_last(layer: nn.Conv2d) -> None:
+    """Not for a narrow, strided 1 x 1 filter: with AVX2, oneDNN then crashes or gives it wrong gradients."""
+    if layer.kernel_size == (1, 1) and layer.stride != (1, 1) and layer.in_channels < 8:
+        layer.register_forward_pre_hook(lambda _, given: (given[0].contiguous(), *given[1:]))
+    else:
+        layer.to(memory_format=torch.channels_last)
 
 
 def is_zen(device: str) -> bool:

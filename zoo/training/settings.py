@@ -27,6 +27,7 @@ LOOP_DEFAULTS: Mapping[str, Setting] = {
     "probe": False,
     "checkpoint": "best",
     "precision": "auto",
+    "graphs": False,
 }
 
 CHOICES = {
