@@ -1,10 +1,9 @@
 """A board as one HTML page that holds its own pictures."""
 
-import base64
 import html
 from pathlib import Path
 
-from markdown_it import MarkdownIt
+from zoo.report.board_html import board_html
 
 _HEAD = """\
 <!doctype html>
@@ -31,11 +30,4 @@ summary { cursor: pointer; font-weight: 600; }
 
 
 def as_html(board: Path, title: str) -> str:
-    """`board` is a leaderboard.md as we wrote it: its markup is ours, and a user's text in it is escaped."""
-    markdown = MarkdownIt().enable("table")
-    tokens = markdown.parse(board.read_text("utf-8"))
-    for image in (child for token in tokens for child in token.children or () if child.type == "image"):
-        picture = (board.parent / str(image.attrs["src"])).read_bytes()
-        image.attrs["src"] = f"data:image/png;base64,{base64.b64encode(picture).decode()}"
-    body = markdown.renderer.render(tokens, markdown.options, {})
-    return f"{_HEAD}<title>{html.escape(title)}</title>\n{body}</html>\n"
+    return f"{_HEAD}<title>{html.escape(title)}</title>\n{board_html(board)}</html>\n"

@@ -83,7 +83,7 @@ class RowScorer:
         # A received model is the same in every fold, so its scores are all on one scale.
         labels = replace(self.labels, folds=None) if row.pretrained else self.labels
         scores = [score_labels(labels, each) for each in predictions]
-        overall = _overall(scores) | self._swaps.score(seeds)
+        overall = _overall(scores) | self._swaps.score(by_seed(row.trials))
         within = {
             column: {group.name: self._within(labels, group, predictions) for group in groups}
             for column, groups in self.subgroups.items()

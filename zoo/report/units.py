@@ -23,8 +23,8 @@ class Units:
         """`first` has each unit's first sample."""
         if self._merges:
             keys = _keys(truth, score_by, roles)
-            _, self.first, self._unit = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-            present, unknown = (_means(self._unit, truth.labels == value) > 0 for value in (1, UNKNOWN))
+            _, self.first, self.unit_of = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+            present, unknown = (_means(self.unit_of, truth.labels == value) > 0 for value in (1, UNKNOWN))
             self.truth = replace(
                 truth,
                 ids=truth.ids[self.first],
@@ -39,14 +39,14 @@ class Units:
         if not self._merges:
             return values
         return np.where(
-            _means(self._unit, values != values[self.first][self._unit]), MIXED, values[self.first]
+            _means(self.unit_of, values != values[self.first][self.unit_of]), MIXED, values[self.first]
         )
 
     def merged(self, part: SplitPredictions, positive: int | None) -> SplitPredictions:
         """A unit has its samples' mean scores, and the decisions of at least half of them."""
         if not self._merges:
             return part
-        units, unit = np.unique(self._unit[part.indices], return_inverse=True)
+        units, unit = np.unique(self.unit_of[part.indices], return_inverse=True)
         scores, votes = (
             None if each is None else _means(unit, each)
             for each in (part.prediction.scores, part.prediction.decisions)

@@ -116,7 +116,7 @@ def test_an_evaluation(bench, explore):
 
 def test_the_page_follows_submit_remove_and_leaderboard_without_the_data(bench, explore, zoo_home):
     data = write_data("data", patients=36, split=True)
-    bench(data, ["ridge", "logistic"], swap_test=False)
+    bench(data, ["ridge", "logistic"])
     tested = [row["id"] for row in read_rows("run/private/splits.csv") if row["role"] == "test"]
     data.parent.rename("gone")
     (zoo_home / "pixels").rename(zoo_home / "gone")

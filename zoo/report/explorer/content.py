@@ -98,7 +98,7 @@ class _Cases:
 
     def described(self) -> Json:
         run, samples = self._results.run, self._results.tested
-        units = samples if run.options.score_by == "sample" else self._units._unit[samples]
+        units = samples if run.options.score_by == "sample" else self._units.unit_of[samples]
         by = [(name, self._units.column(banded(name, values))) for name, values in run.truth.columns.items()]
         subgroups = [_column(name, np.where(each == "", BLANK, each)[self._tested]) for name, each in by]
         subgroups.append(_column("test fold", fold_numbers(self._roles, self._tested)))
