@@ -46,6 +46,12 @@ _HEADERS_FOR_ESTIMATE = 32
 FILE_PROPERTIES = ("width", "height", "container", "mode", "slices")
 
 
+class NoneReadableError(InputError):
+    """Every sample was to be skipped."""
+
+    unreadable: tuple[SetAside, ...] = ()
+
+
 @dataclass(frozen=True)
 class CachedPixels:
     """The readable samples' pixels and regions. Every array is aligned with `kept`."""
@@ -184,14 +190,19 @@ def _prepare(
         for image, mask in zip(fingerprints.tolist(), mask_fingerprints.tolist(), strict=True)
     ]
     kept = np.flatnonzero([not failure for failure in failures])
+    unreadable = tuple(
+        SetAside(sample.id, f"unreadable: {failure[0].reason}")
+        for sample, failure in zip(samples, failures, strict=True)
+        if failure
+    )
     if faults and not (skip_unreadable and len(kept)):
         lines = sorted({str(fault) for found in faults.values() for fault in found})
-        advice = (
-            "Replace them, or leave them out with --skip-unreadable."
-            if not skip_unreadable
-            else "None is left."
-        )
-        raise InputError(f"{len(lines):,} file(s) cannot be read:{listing(lines, len(lines))}\n{advice}")
+        listed = f"{len(lines):,} file(s) cannot be read:{listing(lines, len(lines))}"
+        if not skip_unreadable:
+            raise InputError(f"{listed}\nReplace them, or leave them out with --skip-unreadable.")
+        error = NoneReadableError(f"{listed}\nNone is left.")
+        error.unreadable = unreadable
+        raise error
 
     starts = {f"starts-{store.size}": store.find(fingerprints[kept])["start"] for store in stores}
     folder = _write_set(
@@ -201,11 +212,6 @@ def _prepare(
         [regions[index] for index in kept.tolist()],
         images[kept],
         _mask_store(root).find(mask_fingerprints[kept]),
-    )
-    unreadable = tuple(
-        SetAside(sample.id, f"unreadable: {failure[0].reason}")
-        for sample, failure in zip(samples, failures, strict=True)
-        if failure
     )
     unused = sum(
         samples[index].regions not in (None, Regions()) for index in np.flatnonzero(is_scan).tolist()

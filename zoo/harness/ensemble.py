@@ -10,7 +10,15 @@ import numpy as np
 
 from zoo.contract.examples import UNKNOWN, Prediction
 from zoo.contract.method import Cost
-from zoo.harness.model import MODEL_FILE, STATE_FOLDER, Model, ModelInfo, SampleSource, decided_by
+from zoo.harness.model import (
+    MODEL_FILE,
+    STATE_FOLDER,
+    Model,
+    ModelInfo,
+    SampleSource,
+    decided_by,
+    read_model_info,
+)
 from zoo.harness.stored import read_json, reading, write_json
 from zoo.registry.discovery import ENSEMBLE, Registry
 from zoo.scoring import point_score
@@ -39,9 +47,7 @@ class Ensemble:
 
 
 def open_model(folder: Path, registry: Registry, device: str) -> Model | Ensemble:
-    is_ensemble = (folder / MODEL_FILE).is_file() and read_json(
-        folder / MODEL_FILE, ModelInfo
-    ).method == ENSEMBLE.name
+    is_ensemble = read_model_info(folder).method == ENSEMBLE.name
     return Ensemble(folder, registry, device) if is_ensemble else Model.open(folder, registry, device)
 
 

@@ -6,7 +6,7 @@ import pkgutil
 import platform
 import sys
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
@@ -44,10 +44,18 @@ def plugin_digest(entry: Registered) -> str:
     """A hash of the plugin's source. A notebook's method has no file, so it is never the same."""
     if entry.module is None:
         return uuid.uuid4().hex
+    return files_digest(plugin_files(entry))
+
+
+def plugin_files(entry: Registered) -> set[Path]:
+    """With those of the plugins that its class is built on."""
     target = _target(entry.spec)
     owners = target.__mro__ if inspect.isclass(target) else [getattr(target, "func", target)]
     modules = [entry.module, *(sys.modules.get(owner.__module__) for owner in owners)]
-    files = {file for each in modules if each for file in _sources(each)}
+    return {file for each in modules if each for file in _sources(each)}
+
+
+def files_digest(files: Iterable[Path]) -> str:
     # Git changes the line ends on Windows.
     return digest(sorted(digest(*file.read_bytes().splitlines()) for file in files))
 

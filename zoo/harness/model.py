@@ -56,10 +56,13 @@ class SampleSource(Protocol):
 
 
 class Model:
-    def __init__(self, spec: MethodSpec, info: ModelInfo, device: str) -> None:
+    def __init__(
+        self, spec: MethodSpec, info: ModelInfo, device: str, kind: type[Method] | None = None
+    ) -> None:
+        """`kind` stands in for the spec's own class."""
         self.spec = spec
         self.info = info
-        kind = method_class(spec)
+        kind = kind or method_class(spec)
         # A setting that is newer than the model takes its class's default.
         settings = {**kind.defaults, **info.settings}
         self.method = kind(settings, info.task, device)
@@ -68,11 +71,7 @@ class Model:
 
     @classmethod
     def open(cls, folder: Path, registry: Registry, device: str) -> Self:
-        if not (folder / MODEL_FILE).is_file():
-            raise InputError(
-                f"{folder} holds no {MODEL_FILE}. Give a model's folder, such as RUN/models/resnet18."
-            )
-        info = read_json(folder / MODEL_FILE, ModelInfo)
+        info = read_model_info(folder)
         model = cls(registry.find(info.method).spec, info, device)
         model.method.load(folder / STATE_FOLDER)
         return model
@@ -125,6 +124,14 @@ class Model:
     @property
     def _slices(self) -> Any:
         return self.info.settings["slices"]
+
+
+def read_model_info(folder: Path) -> ModelInfo:
+    if not (folder / MODEL_FILE).is_file():
+        raise InputError(
+            f"{folder} holds no {MODEL_FILE}. Give a model's folder, such as RUN/models/resnet18."
+        )
+    return read_json(folder / MODEL_FILE, ModelInfo)
 
 
 def decided_by(info: ModelInfo, prediction: Prediction) -> Prediction:

@@ -1,43 +1,26 @@
 """A model that is one network, as an ONNX file that needs no chestzoo."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from zoo.contract.errors import InputError
 from zoo.contract.examples import Inputs
 from zoo.harness.model import Model
 from zoo.models.predict import load_model
 from zoo.models.predicted import check_parents
+from zoo.models.tracing import Graph
 from zoo.report.card import NOT_A_DEVICE
 from zoo.storage.files import replacing
 from zoo.training.batch import load_images
 from zoo.training.network_method import NetworkMethod
 
 PRODUCER = "chestzoo"
-
-
-class _Graph(nn.Module):
-    """From grey 0..1 to the network's own outputs. Grad-CAM needs gradients, so it is left out."""
-
-    def __init__(self, method: NetworkMethod) -> None:
-        super().__init__()
-        self.method = method
-        self.network = method.network
-
-    def outputs(self, images: Tensor, lungs: Tensor | None = None) -> dict[str, Tensor]:
-        output = self.method.forward(self.method.batch_of(images, lungs))
-        parts = {"scores": self.method.score_tensor(output), "heatmaps": self.method.heatmaps(output)}
-        return {name: part for name, part in parts.items() if part is not None}
-
-    def forward(self, images: Tensor, lungs: Tensor | None = None) -> tuple[Tensor, ...]:
-        return tuple(self.outputs(images, lungs).values())
 
 
 def export_onnx(folder: Path, target: Path, plugins: Sequence[Path] = ()) -> None:
@@ -57,7 +40,7 @@ def export_onnx(folder: Path, target: Path, plugins: Sequence[Path] = ()) -> Non
             f"{model.info.method} cannot be exported: it takes columns or a second view beside the image. "
             "Use `zoo predict`."
         )
-    graph, example = _Graph(model.method).eval(), _example(model)
+    graph, example = Graph(model.method), _example(model)
     given = {"images": example, **example.extra}
     tensors = {name: load_images(inputs, "cpu") for name, inputs in given.items()}
     outputs, prediction = graph.outputs(**tensors), model.predict(example)
@@ -66,10 +49,8 @@ def export_onnx(folder: Path, target: Path, plugins: Sequence[Path] = ()) -> Non
             f"{model.info.method} cannot be exported: its `predict` does more than run its network, so ONNX "
             "would give other scores. Use `zoo predict`."
         )
-    proto = _traced(graph, tensors, list(outputs)).model_proto
+    proto = graph.traced(tensors)
     proto.producer_name = PRODUCER
-    for node in proto.graph.node:
-        node.ClearField("metadata_props")  # Stack traces, with this machine's paths.
     onnx.helper.set_model_props(proto, _metadata(model, prediction.probabilities))
     with replacing(target) as draft:
         onnx.save(proto, draft, format="protobuf")
@@ -110,24 +91,6 @@ def _same(exported: Tensor | None, predicted: np.ndarray | None) -> bool:
     if exported is None or predicted is None:
         return exported is predicted
     return np.allclose(exported.detach().numpy(), predicted, atol=1e-4)
-
-
-def _traced(graph: _Graph, inputs: Mapping[str, Tensor], names: list[str]) -> torch.onnx.ONNXProgram:
-    try:
-        program = torch.onnx.export(
-            graph,
-            tuple(inputs.values()),
-            input_names=list(inputs),
-            output_names=names,
-            dynamic_shapes=({0: "batch"}, *[{0: torch.export.Dim.DYNAMIC}] * (len(inputs) - 1)),
-            dynamo=True,
-            verbose=False,
-        )
-    except torch.onnx.OnnxExporterError as error:
-        cause = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise InputError(f"This network cannot be exported; torch says: {cause}") from error
-    assert program is not None
-    return program
 
 
 def _metadata(model: Model, probabilities: bool) -> dict[str, str]:

@@ -1,56 +1,84 @@
 """`zoo.load_model`: a saved model put to use, with exactly the preprocessing of its training."""
 
 import json
-import logging
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from PIL.Image import Image
 
 from zoo.api.progress import ProgressDisplay
 from zoo.contract.errors import ContractError, InputError
-from zoo.contract.progress import Progress
+from zoo.contract.examples import Prediction
+from zoo.contract.progress import Progress, silent
 from zoo.contract.samples import Dataset
 from zoo.contract.spec import MethodSpec
-from zoo.data.cache import prepare, temporary_home
+from zoo.data.cache import temporary_home
 from zoo.data.familiar import unfamiliar
-from zoo.data.reading import pair_laterals, read_unlabelled
-from zoo.harness.ensemble import Ensemble, open_model
-from zoo.harness.machine import find_machine
-from zoo.harness.method_code import plugin_digest
-from zoo.harness.model import FAMILIAR_FILE, MODEL_FILE, STATE_FOLDER, Model, ModelInfo, sizes_in
-from zoo.harness.plan import resolve_one
-from zoo.harness.public import HIDDEN
-from zoo.harness.samples import Samples, check_columns, prepare_views
-from zoo.harness.stored import read_json
+from zoo.data.reading import read_unlabelled
+from zoo.harness.ensemble import Ensemble
+from zoo.harness.model import FAMILIAR_FILE, MODEL_FILE, Model, read_model_info, sizes_in
+from zoo.harness.samples import check_columns
 from zoo.harness.suite import open_suite
+from zoo.models.compiled import FEWEST_IMAGES, GraphCache
 from zoo.models.heatmap_files import draw_heatmap, heatmap_files, unstretched
 from zoo.models.in_memory import InMemory, as_samples, one_by_one
+from zoo.models.later_maps import WithLaterMaps
+from zoo.models.opening import loading, open_checked, warn_of_differences
 from zoo.models.predicted import Predicted
+from zoo.models.streaming import Part, Stream
 from zoo.registry.discovery import Registry
 from zoo.storage.files import user_path
-from zoo.training.devices import use_device
+
+IMAGES_TO_CHECK_A_GRAPH = 8
+
+
+@dataclass(frozen=True)
+class _Said:
+    """Of one part of the inputs."""
+
+    ids: list[str]
+    keys: np.ndarray
+    prediction: Prediction
+    notes: list[str]
 
 
 class LoadedModel:
-    def __init__(self, model: Model | Ensemble, familiar: dict[str, Any] | None) -> None:
-        self.model = model
-        self._familiar = familiar
+    def __init__(self, folder: Path, registry: Registry, device: str) -> None:
+        self._open = partial(open_checked, folder.absolute(), registry, device)
+        with loading(folder):
+            self.info = read_model_info(folder)
+            familiar = [json.loads(file.read_text("utf-8")) for file in folder.glob(FAMILIAR_FILE)]
+            self._familiar = next(iter(familiar), None)
+            self._graphs = GraphCache(folder, entry := registry.find(self.info.method), device)
+            self._compiled = self._graphs.open(self.info)
+        if self._compiled:
+            warn_of_differences(folder / MODEL_FILE, self.info, entry, self._graphs.source_digest())
+        self._model = None if self._compiled else self._open()
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self.model.info.task.classes
+        return self.info.task.classes
+
+    @property
+    def model(self) -> Model | Ensemble:
+        """With its method's own code. Where a graph gives the scores, only heat maps need that."""
+        if self._model is None:
+            if not self._graphs.is_of_the_same_files():
+                raise InputError("The model's folder has changed since it was loaded. Load it again.")
+            self._model = self._open()
+        return self._model
 
     def predict(
         self,
         paths: str | Path | InMemory | Iterable[str | Path | InMemory],
         *,
         unit: str | None = None,
-        heatmaps: str | Path | Literal[False] | None = None,
+        heatmaps: str | Path | bool | None = None,
         skip_unreadable: bool = False,
         force: bool = False,
         quiet: bool = True,
@@ -58,8 +86,9 @@ class LoadedModel:
         """Predict images, DICOM, scans, folders and manifests, or else arrays and PIL images.
 
         `unit` says whether a folder of slices is one "scan" or each "image" stands alone; by default, as in
-        training. `heatmaps` is a folder to draw them into, or `False` to save the time of making them.
-        `force` names a class even for an input that is far outside the training images.
+        training. `heatmaps` is a folder to draw them into, or `True` to make them now; by default they are
+        made from the same inputs when `prediction.heatmaps` is first read. `force` names a class even for an
+        input that is far outside the training images.
         """
         items: list[Any] = (
             one_by_one(paths)
@@ -70,26 +99,40 @@ class LoadedModel:
         )
         if not items:
             raise InputError("There is nothing to predict. Give at least one image, scan or folder.")
-        in_memory = [item for item in items if isinstance(item, np.ndarray | Image)]
+        in_memory = [item.copy() for item in items if isinstance(item, np.ndarray | Image)]
         if 0 < len(in_memory) < len(items):
             raise InputError("Give either paths, or arrays and PIL images, in one call.")
         given = [] if in_memory else list(map(user_path, items))
-        # Not the shared cache, so that no patient's pixels stay behind.
-        with temporary_home() as home, closing(ProgressDisplay(quiet)) as display:
-            if in_memory:
-                dataset = Dataset("the input", as_samples(in_memory, home), ())
-            else:
-                dataset = self._read(given, unit, skip_unreadable)
-            pictures = heatmap_files(user_path(heatmaps), dataset.samples, given) if heatmaps else {}
-            predicted = self._predict(
-                dataset, home, pictures, heatmaps is not False, skip_unreadable, display.bar()
-            )
+        on_disk = self._read(given, unit, skip_unreadable) if given else None
+
+        def run(maps: str | Path | bool, progress: Progress) -> tuple[Predicted, np.ndarray]:
+            # Not the shared cache, so that no patient's pixels stay behind.
+            with temporary_home() as home:
+                dataset = on_disk or Dataset("the input", as_samples(in_memory, home), ())
+                draws = maps and not isinstance(maps, bool)
+                pictures = heatmap_files(user_path(str(maps)), dataset.samples, given) if draws else {}
+                return self._predict(dataset, home, pictures, bool(maps), skip_unreadable, progress)
+
+        def later_maps() -> Prediction:
+            advice = "Heat maps are made when they are first read. For them at once, give heatmaps=True."
+            try:
+                again, keys_now = run(True, silent)
+            except InputError as error:
+                raise InputError(f"{error}\n{advice}") from error
+            if not np.array_equal(keys, keys_now):
+                raise InputError(f"The files have changed since they were predicted.\n{advice}")
+            return again.prediction
+
+        with closing(ProgressDisplay(quiet)) as display:
+            predicted, keys = run(heatmaps or False, display.bar())
+        if heatmaps is None and predicted.prediction.heatmaps is None:
+            predicted = replace(predicted, prediction=WithLaterMaps.of(predicted.prediction, later_maps))
         return replace(predicted, force=force)
 
     def _read(self, given: Sequence[Path], unit: str | None, skip: bool) -> Dataset:
         if unit not in (None, "image", "scan"):
             raise InputError(f"--unit is scan or image, not '{unit}'.")
-        scans = unit == "scan" if unit else self.model.info.scans
+        scans = unit == "scan" if unit else self.info.scans
         try:
             return read_unlabelled(given, "scan" if scans else "image", skip_unreadable=skip)
         except InputError as error:
@@ -109,52 +152,53 @@ class LoadedModel:
         maps: bool,
         skip: bool,
         progress: Progress,
-    ) -> Predicted:
-        info = self.model.info
-        members = self.model.members if isinstance(self.model, Ensemble) else [self.model]
-        sizes, further = sizes_in(info.settings), {name for each in members for name in each.wants.images}
-        views = pair_laterals(dataset.samples, dataset.samples) if "lateral" in further else []
-        paired = {view.id for view in views if view}
-        wanted = [sample for sample in dataset.samples if sample.id not in paired]
-        pixels = prepare(
-            wanted, sizes, window=info.window, skip_unreadable=skip, progress=progress, home=home
-        )
-        kept = [wanted[index] for index in pixels.kept.tolist()]
-        are_scans = bool((pixels.file_properties["slices"] != "1").any())
-        if further and are_scans:
-            raise InputError(f"{info.method} works on single images. Give --unit image.")
+    ) -> tuple[Predicted, np.ndarray]:
+        """Also returns the hashes of the pixels."""
+        model = self._compiled if self._compiled and not maps else self.model
+        members = model.members if isinstance(model, Ensemble) else [model]
+        further = {name for each in members for name in each.wants.images}
+        stream, done = Stream(dataset.samples, self.info, "lateral" in further, skip), 0
+        compiles = not (maps or self._compiled) and len(stream.wanted) >= FEWEST_IMAGES
 
-        names = {name for sample in kept for name in sample.columns}
-        columns = {name: np.array([sample.columns.get(name, "") for sample in kept]) for name in names}
-        columns |= pixels.file_properties
-        for member in members:
-            check_columns(member.spec, columns, "the input")
-        samples = Samples(pixels, np.arange(len(kept)), columns, info.window)
-        if paired:
-            laterals = prepare_views(
-                pair_laterals(kept, dataset.samples), sizes, info.window, skip, progress, home
-            )
-            samples = replace(samples, laterals=laterals)
-        try:
-            prediction = self.model.predict_samples(samples, maps)
-        except ContractError as error:
-            raise InputError(f"The method {info.method} broke the contract: {error}.") from error
+        def predict_part(part: Part) -> _Said:
+            nonlocal model, done
+            pixels = part.samples.pixels
+            if further and pixels.has_scans:
+                raise InputError(f"{self.info.method} works on single images. Give --unit image.")
+            for member in members:
+                check_columns(member.spec, part.samples.columns, "the input")
+            progress("Predicting", done, len(stream.wanted))
+            if compiles and not done:
+                some = np.arange(min(len(part.readable), IMAGES_TO_CHECK_A_GRAPH))
+                self._compiled = self._graphs.build(model, pixels.inputs(members[0].wants.size).take(some))
+                model = self._compiled or model
+            done += len(part.readable)
+            try:
+                prediction = model.predict_samples(part.samples, maps)
+            except ContractError as error:
+                raise InputError(f"The method {self.info.method} broke the contract: {error}.") from error
+            if pictures:
+                self._draw(part, prediction.heatmaps, pictures)
+            notes = unfamiliar(self._familiar, pixels) if self._familiar else []
+            return _Said([sample.id for sample in part.readable], pixels.keys, prediction, notes)
 
-        if pictures:
-            if prediction.heatmaps is None:
-                of_scans = " of scans" if are_scans else ""
-                raise InputError(f"{info.method} gives no heat maps{of_scans}. Leave --heatmaps off.")
-            squares = pixels.inputs(max(sizes))
-            for index, (sample, heatmap) in enumerate(zip(kept, prediction.heatmaps, strict=True)):
-                progress("Drawing", index, len(kept))
-                slices = squares.scan(index)
-                shown = (
-                    slices[len(slices) // 2] if len(slices) > 1 else unstretched(sample.files[0], info.window)
-                )
-                draw_heatmap(pictures[sample.id], shown, heatmap)
-        notes = tuple(unfamiliar(self._familiar, pixels)) if self._familiar else None
-        ids = tuple(sample.id for sample in kept)
-        return Predicted(info, ids, prediction, (*dataset.set_aside, *pixels.unreadable), notes)
+        said = stream.map(predict_part, home)
+        ids = tuple(name for part in said for name in part.ids)
+        notes = tuple(note for part in said for note in part.notes) if self._familiar else None
+        prediction = _joined([part.prediction for part in said])
+        predicted = Predicted(self.info, ids, prediction, (*dataset.set_aside, *stream.unreadable), notes)
+        return predicted, np.concatenate([part.keys for part in said])
+
+    def _draw(self, part: Part, heatmaps: np.ndarray | None, pictures: Mapping[str, Path]) -> None:
+        if heatmaps is None:
+            of_scans = " of scans" if part.samples.pixels.has_scans else ""
+            raise InputError(f"{self.info.method} gives no heat maps{of_scans}. Leave --heatmaps off.")
+        squares = part.samples.pixels.inputs(max(sizes_in(self.info.settings)))
+        for index, (sample, heatmap) in enumerate(zip(part.readable, heatmaps, strict=True)):
+            slices = squares.scan(index)
+            is_scan = len(slices) > 1
+            shown = slices[len(slices) // 2] if is_scan else unstretched(sample.files[0], self.info.window)
+            draw_heatmap(pictures[sample.id], shown, heatmap)
 
 
 def load_model(
@@ -168,54 +212,13 @@ def load_model(
 
     Its method must be installed, or be in one of the loose files `plugins` or among the specs `methods`.
     """
-    folder, (_, registry) = user_path(model), open_suite(None, {"plugins": plugins, "methods": methods})
-    machine = find_machine(device)
-    for sentence in machine.passed_over:
-        logging.getLogger(__name__).warning(sentence)
-    use_device(device := machine.devices[0])
-    try:
-        for file in (*folder.glob(MODEL_FILE), *folder.glob(f"{STATE_FOLDER}/*/{MODEL_FILE}")):
-            _check_info(file, registry)
-        familiar = [json.loads(file.read_text("utf-8")) for file in folder.glob(FAMILIAR_FILE)]
-        return LoadedModel(open_model(folder, registry, device), next(iter(familiar), None))
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(
-            f"The model in {folder} cannot be loaded ({type(error).__name__}: {str(error)[:300]}). Copy the "
-            "whole folder again, and install the version of its method that trained it."
-        ) from error
+    _, registry = open_suite(None, {"plugins": plugins, "methods": methods})
+    return LoadedModel(user_path(model), registry, device)
 
 
-def _check_info(file: Path, registry: Registry) -> None:
-    """A stranger may have written it, so its settings pass the checks that a user's own would."""
-    info = read_json(file, ModelInfo)
-    if (entry := registry.find(info.method)).spec.received:
-        raise InputError(f"{file} is damaged: it names no method. Copy it again.")
-    # The initial weights are not read again, and may have been a file on another machine.
-    settings = {
-        key: "none" if key == "weights" else value for key, value in info.settings.items() if key != "sizes"
-    }
-    try:
-        resolve_one(info.method, registry, settings)
-    except InputError as error:
-        raise InputError(f"{file} does not suit the installed method. {error}") from error
-    if info.code and entry.module and info.code != plugin_digest(entry):
-        logging.getLogger(__name__).warning(
-            f"The source of {entry.plugin} has changed since this model was trained. If the change touches "
-            "its inputs or its network, the predictions will differ from those that its board scored."
-        )
-    if hidden := [key for key, value in info.settings.items() if value == HIDDEN and key != "backbone"]:
-        logging.getLogger(__name__).warning(
-            f"{file} is public, so it withholds the path in {', '.join(hidden)}. If the method needs that to "
-            "predict, write it in."
-        )
-    classes = info.task.classes
-    if (
-        not classes
-        or len(set(classes)) < len(classes)
-        or not set(info.task.lesion_classes) <= set(classes)
-        or info.positive not in (None, *classes)
-        or (info.thresholds is not None and len(info.thresholds) != len(classes))
-    ):
-        raise InputError(f"{file} is damaged: its classes and thresholds do not fit together. Copy it again.")
+def _joined(parts: Sequence[Prediction]) -> Prediction:
+    arrays: dict[str, Any] = {}
+    for name in ("scores", "decisions", "heatmaps"):
+        each = [getattr(part, name) for part in parts]
+        arrays[name] = None if any(values is None for values in each) else np.concatenate(each)
+    return replace(parts[0], **arrays)

@@ -18,7 +18,7 @@ def build_checked(folder: Path, build: Callable[[Path], object]) -> Path:
 
     def build_and_seal(draft: Path) -> None:
         build(draft)
-        (draft / _CHECKSUM).write_bytes(_checksum(draft))
+        (draft / _CHECKSUM).write_bytes(checksum(draft))
 
     if folder.is_dir() and not is_intact(folder):
         with FileLock(folder.with_name(f"{folder.name}.lock")):
@@ -29,12 +29,12 @@ def build_checked(folder: Path, build: Callable[[Path], object]) -> Path:
 
 def is_intact(folder: Path) -> bool:
     try:
-        return (folder / _CHECKSUM).read_bytes() == _checksum(folder)
+        return (folder / _CHECKSUM).read_bytes() == checksum(folder)
     except FileNotFoundError:
         return False
 
 
-def _checksum(folder: Path) -> bytes:
+def checksum(folder: Path) -> bytes:
     hashed = xxhash.xxh3_64()
     for path in sorted(folder.rglob("*")):
         if path.is_file() and path != folder / _CHECKSUM:
