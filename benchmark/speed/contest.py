@@ -1,11 +1,12 @@
 """Us and the peers in turn, on one split, from the same weights, each as a whole process from cold."""
 
 import json
+import math
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -55,8 +56,8 @@ class Work:
     networks: tuple[str, ...]
     epochs: int
     batch_size: int = 16
-    same: bool = True
-    """All fine-tune every layer, with AdamW and mirroring. Otherwise each follows its own recipe."""
+    recipe: Mapping[str, object] = field(default_factory=dict)
+    """What the peers' task takes from our `fast` recipe. With none, all fine-tune every layer alike."""
     more_of_us: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Further rows of ours, by name, with their arguments."""
 
@@ -68,7 +69,8 @@ class Outcome:
     seconds: float
     accuracy: float
     auroc: float
-    trained: str = ""
+    validation: float
+    """The best epoch's AU-ROC, for the last network. NaN for a peer that does not say."""
 
 
 Entry = tuple[Clocked, Callable[[float], Outcome]]
@@ -92,13 +94,15 @@ def data_sets(options: Options, default: Sequence[str], scratch: Path) -> Iterat
         yield split(name, options.data / name, options.samples or (90 if options.small else None), scratch)
 
 
-def hold(work: Work, peers: Sequence[str], seeds: int, options: Options, scratch: Path) -> dict[str, Outcome]:
+def hold(
+    work: Work, peers: Sequence[str], seeds: range, options: Options, scratch: Path
+) -> dict[str, Outcome]:
     """Print each run as it ends, and then the means, which are returned."""
     names = [US, *work.more_of_us, *(peer for peer in options.peers or peers if peer != "none")]
     outcomes: dict[str, list[Outcome]] = {name: [] for name in names}
-    header = "Seconds", "Time / ours", "Accuracy", "AU-ROC"
+    header = "Seconds", "Time / ours", "Accuracy", "AU-ROC", "Validation AU-ROC"
     table = Table("Run", "Seed", *header)
-    for seed in range(seeds):
+    for seed in seeds:
         for name, (process, outcome) in _finished(list(outcomes), work, seed, options, scratch):
             try:
                 outcomes[name].append(outcome(process.seconds()))
@@ -106,16 +110,22 @@ def hold(work: Work, peers: Sequence[str], seeds: int, options: Options, scratch
                 if name == US:
                     raise
                 print(error, file=sys.stderr)
-                table.row(name, seed, "failed", "", "", "")
+                table.row(name, seed, "failed", "", "", "", "")
                 del outcomes[name]
             else:
                 table.row(name, seed, *_cells(outcomes[name][-1], outcomes[US][-1]))
     means = {name: _mean(runs) for name, runs in outcomes.items()}
-    if seeds > 1:
-        table = Table(f"Mean of {seeds} seeds", *header)
+    if len(seeds) > 1:
+        table = Table(f"Mean of {len(seeds)} seeds", *header)
         for name, mean in means.items():
             table.row(name, *_cells(mean, means[US]))
     return means
+
+
+def our_outcome(work: Work, seed: int, options: Options, scratch: Path) -> Outcome:
+    return next(
+        read(process.seconds()) for _, (process, read) in _finished([US], work, seed, options, scratch)
+    )
 
 
 def _finished(
@@ -134,15 +144,12 @@ def _finished(
 
 
 def _mean(runs: Sequence[Outcome]) -> Outcome:
-    seconds, accuracy, auroc = (
-        fmean(getattr(run, key) for run in runs) for key in ("seconds", "accuracy", "auroc")
-    )
-    return Outcome(seconds, accuracy, auroc, runs[0].trained)
+    return Outcome(*map(fmean, zip(*map(astuple, runs), strict=True)))
 
 
 def _cells(outcome: Outcome, ours: Outcome) -> tuple[str, ...]:
-    ratio = outcome.seconds / ours.seconds
-    return f"{outcome.seconds:.1f}", f"{ratio:.2f}", f"{100 * outcome.accuracy:.1f}", f"{outcome.auroc:.3f}"
+    times = f"{outcome.seconds:.1f}", f"{outcome.seconds / ours.seconds:.2f}"
+    return *times, f"{100 * outcome.accuracy:.1f}", f"{outcome.auroc:.3f}", f"{outcome.validation:.3f}"
 
 
 @contextmanager
@@ -150,7 +157,7 @@ def _us(name: str, work: Work, seed: int, options: Options, scratch: Path) -> It
     command = [*ZOO, "bench", *work.data.arguments, "--seed", seed, "--device", options.device]
     command += [f"--method={network}" for network in work.networks]
     command += [f"--set=size={options.size}"] if options.small else []
-    if work.same and name != OUR_FAST_RECIPE:
+    if not work.recipe and name != OUR_FAST_RECIPE:
         changes = f"epochs={work.epochs}", f"batch_size={work.batch_size}", "augment=flip", "optimiser=adamw"
         changes += "schedule=cosine", "precision=auto", "checkpoint=best"
         changes += tuple(f"{network}.backbone={backbone_of(network)}" for network in work.networks)
@@ -170,14 +177,8 @@ def _our_outcome(work: Work, out: Path, seconds: float) -> Outcome:
     records = [json.loads(file.read_text("utf-8")) for file in out.glob("private/trials/*/*/record.json")]
     metrics = [row["metrics"] for row in rows if row["name"] in work.networks]
     accuracy, auroc = (fmean(each[key]["value"] for each in metrics) for key in ("accuracy", "auroc"))
-    record = next(record for record in records if record["method"] == work.networks[0])
-    settings, cost = record["settings"], record["cost"]
-    layers = (
-        f"the head and the last {settings['tuned_stages']} stage(s)" if settings["freeze"] else "all layers"
-    )
-    layers += f" for {settings['epochs']} epoch(s) at {settings['size']} px"
-    trained = f"{layers}, {cost['trained_params']:,} of {cost['params']:,} parameters; {record['hardware']}"
-    return Outcome(seconds, accuracy, auroc, trained)
+    history = next(record for record in records if record["method"] == work.networks[-1])["history"]
+    return Outcome(seconds, accuracy, auroc, max(epoch["val_score"] for epoch in history))
 
 
 @contextmanager
@@ -205,9 +206,13 @@ def _peer(name: str, work: Work, seed: int, options: Options, scratch: Path) -> 
         "batch_size": work.batch_size,
         "seed": seed,
         "device": options.device,
-        "same": work.same,
+        "lr": 1e-4,
+        "mirrors": True,
+        "frozen": [],
+        "goal": None,
         "tuned": not plain,
         "workers": workers if options.workers is None else options.workers,
+        **work.recipe,
     }
     script = Path(__file__).with_name("peers") / f"{library}_script.py"
     with cold_start(scratch) as (home, out), closing(Clocked([*PYTHON, script], home, out)) as process:
@@ -220,4 +225,6 @@ def _peer_outcome(labels: np.ndarray, out: Path, seconds: float) -> Outcome:
 
     scores = np.load(out / "scores.npy")
     auroc = fmean(roc_auc_score(labels == index, each[:, index]) for each in scores for index in set(labels))
-    return Outcome(seconds, float((scores.argmax(axis=2) == labels).mean()), auroc)
+    history = [score for file in out.glob("validation.json") for score in json.loads(file.read_text("utf-8"))]
+    accuracy = float((scores.argmax(axis=2) == labels).mean())
+    return Outcome(seconds, accuracy, auroc, max(history, default=math.nan))

@@ -45,4 +45,4 @@ def run(options: Options, scratch: Path) -> None:
     )
     data = split("dicom", write_export(scratch, count, shape, syntax), None, scratch)
     work = Work(data, networks, epochs, more_of_us={OUR_FAST_RECIPE: (f"--set=epochs={epochs}",)})
-    hold(work, ("monai", "timm", "monai-default"), options.seeds or 1, options, scratch)
+    hold(work, ("monai", "timm", "monai-default"), range(options.seeds or 1), options, scratch)

@@ -17,4 +17,4 @@ def run(options: Options, scratch: Path) -> None:
         for network in options.networks or ("resnet18", "vit-s16"):
             say(f"### {data.name}, {network}, {epochs} epoch(s), batch 16")
             work = Work(data, (network,), epochs, more_of_us=WITHOUT_GRAPHS)
-            hold(work, ("timm",), options.seeds or 1, options, scratch)
+            hold(work, ("timm",), range(options.seeds or 1), options, scratch)

@@ -1,28 +1,30 @@
-"""A whole run on some phantoms and on ten times as many: time, and memory outside the cache's pages."""
+"""Three commands on some phantoms and on ten times as many: time, and memory outside the cache's pages."""
 
 from pathlib import Path
 
-from measuring import ZOO, Options, Table, cold_start, phantoms, timed
-
-from zoo.storage.csv_text import read_csv
+from measuring import ZOO, Options, Table, Timing, cold_start, phantoms, timed
 
 
 def run(options: Options, scratch: Path) -> None:
     most = options.samples or (600 if options.small else 10_000)
-    manifests = [phantoms(scratch, count) for count in (most // 10, most)]
-    table = Table("Network", "Images", "Seconds", "Peak memory (GB)", "Time / first", "Memory / first")
+    table = Table("Command", "Images", "Seconds", "Peak memory (GB)", "Time / first", "Memory / first")
     for network in options.networks or ("resnet18",):
-        first = None
-        for manifest in manifests:
-            with cold_start(scratch, [network]) as (home, out):
-                command = [*ZOO, "bench", manifest, "-m", network, "--out", out, "--device", options.device]
-                this = timed([*command, f"--set=size={options.size}"], home, watch_memory=True)
-                images = len(read_csv(out / "private" / "splits.csv"))
-            first = first or this
-            figures = (
-                this.seconds,
-                this.gigabytes,
-                this.seconds / first.seconds,
-                this.gigabytes / first.gigabytes,
-            )
-            table.row(network, f"{images:,}", *(f"{figure:.2f}" for figure in figures))
+        firsts: dict[str, Timing] = {}
+        for count in (most // 10, most):
+            manifest = phantoms(scratch, count)
+            images, model = manifest.with_name("images"), scratch / f"{network}-{count}" / "models" / network
+            for name, arguments in {
+                "bench": [manifest, "-m", network, "--out", model.parent.parent]
+                + [f"--set=size={options.size}"] * options.small,
+                "evaluate": [phantoms(scratch, count, seed=1), "-m", model, "--out", "evaluated"],
+                "predict": [model, images, "--out", "predicted.csv"],
+            }.items():
+                with cold_start(scratch, [network]) as (home, out):
+                    this = timed([*ZOO, name, *arguments, "--device", options.device], home, out, True)
+                first = firsts.setdefault(name, this)
+                figures = *vars(this).values(), this.seconds / first.seconds, this.gigabytes / first.gigabytes
+                table.row(
+                    f"`{name}`, {network}",
+                    f"{len(list(images.iterdir())):,}",
+                    *(f"{each:.2f}" for each in figures),
+                )

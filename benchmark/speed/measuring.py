@@ -11,6 +11,7 @@ from pathlib import Path
 from clocked import Clocked
 
 from zoo.data.phantoms import write_phantoms
+from zoo.harness.plan import resolve_one
 from zoo.registry.discovery import discover
 
 PYTHON = (sys.executable,)
@@ -33,6 +34,7 @@ class Options:
     samples: int | None
     workers: int | None
     compressed: bool
+    released: Path | None
     turn: float | None
 
     @property
@@ -76,12 +78,12 @@ def backbone_of(network: str) -> str:
     return str(discover().find(network).spec.settings["backbone"])
 
 
-def weights_of(network: str) -> Path:
+def weights_of(network: str) -> Path | None:
     """The file in the user's own ZOO_HOME, downloaded if need be."""
-    from zoo.training.backbones import backbone_weights
     from zoo.training.weights import fetch_weights
 
-    return fetch_weights(backbone_weights(backbone_of(network)) or "")
+    source = resolve_one(network, discover()).points[0].weights
+    return fetch_weights(source) if source else None
 
 
 @contextmanager
@@ -90,11 +92,11 @@ def cold_start(scratch: Path, networks: Sequence[str] = ()) -> Iterator[tuple[Pa
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         home, out = Path(folder, "home"), Path(folder, "out")
         out.mkdir()
-        for file in map(weights_of, networks):
+        for file in set(filter(None, map(weights_of, networks))):
             shutil.copytree(file.parent, home / "weights" / file.parent.name)
         yield home, out
 
 
-def phantoms(scratch: Path, images: int, size: int = 128) -> Path:
+def phantoms(scratch: Path, images: int, size: int = 128, seed: int = 0) -> Path:
     """The manifest of about this many images: a patient has three on average."""
-    return write_phantoms(scratch / f"phantoms-{images}", patients=images // 3, size=size)
+    return write_phantoms(scratch / f"phantoms-{images}-{seed}", patients=images // 3, size=size, seed=seed)

@@ -1,28 +1,41 @@
-"""`zoo bench -m resnet18` as it comes, against the peers' four epochs of fine-tuning and a frozen probe."""
+"""`zoo bench` as it comes, against peers that get its recipe and stop at its validation AU-ROC."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from contest import PEERS, US, Work, data_sets, hold
+import torch
+from contest import Work, data_sets, hold, our_outcome
 from measuring import Options, say
+
+import zoo
+from zoo.harness.plan import resolve_one
+from zoo.registry.discovery import discover
+from zoo.training.freezing import freeze
+
+NEAR_ENOUGH = 0.002
+"""A peer may stop this far short of our validation AU-ROC."""
+
+
+def frozen_names(backbone: str, size: int, tuned_stages: int) -> list[str]:
+    network = zoo.build_backbone(backbone, 2, size, None)
+    _, fixed = freeze(network, tuned_stages, torch.zeros(1, 3, size, size))
+    return [name for name, parameter in network.named_parameters() if parameter in fixed]
 
 
 def run(options: Options, scratch: Path) -> None:
-    epochs, seeds = (2, 1) if options.small else (4, 3)
-    peers = [peer for peer in PEERS if not peer.startswith("monai")]
     for data in data_sets(options, ("covid-qu-ex", "covid-ct"), scratch):
         for network in options.networks or ("resnet18",):
-            work = Work(data, (network,), options.epochs or epochs, same=False)
-            say(f"### {data.name}, {network}; the peers fine-tune for {work.epochs} epochs")
-            means = hold(work, peers, options.seeds or seeds, options, scratch)
-            ours = means.pop(US)
-            say(f"We trained {ours.trained}.")
-            if tuning := [name for name in means if not name.startswith("probe")]:
-                best = max(tuning, key=lambda name: means[name].accuracy)
-                # Speed switches change a score only by chance, so the faster run's time counts.
-                library = best.partition("-")[0]
-                seconds = min(means[name].seconds for name in tuning if name.startswith(library))
-                say(
-                    f"The most accurate fine-tuning is {best}. Our accuracy differs from it by "
-                    f"{100 * (ours.accuracy - means[best].accuracy):+.1f} points, in "
-                    f"{ours.seconds / seconds:.2f} of the time of {library}'s faster run."
-                )
+            ours = resolve_one(network, discover(), {"size": options.size} if options.small else {}).settings
+            recipe = {
+                "size": ours["size"],
+                "lr": ours["lr"],
+                "mirrors": ours["augment"] != "none",
+                "frozen": frozen_names(ours["backbone"], ours["size"], ours["tuned_stages"]),
+            }
+            work = Work(data, (network,), ours["epochs"], ours["batch_size"], recipe)
+            for seed in range(options.seeds or 1):
+                # A run off the clock, so that the peers know their goal when all take turns.
+                goal = our_outcome(work, seed, options, scratch).validation - NEAR_ENOUGH
+                say(f"### {data.name}, {network}; the peers stop at a validation AU-ROC of {goal:.3f}")
+                raced = replace(work, recipe=recipe | {"goal": goal})
+                hold(raced, ("timm", "monai", "probe"), range(seed, seed + 1), options, scratch)

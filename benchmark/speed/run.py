@@ -14,7 +14,9 @@ from contest import PEERS
 from measuring import Options, say
 
 CASES = {
-    "result": "Time to a result",
+    "result": "Time to equal validation AU-ROC",
+    "predict": "Prediction",
+    "board": "The default board, against an earlier release",
     "same-work": "The same work",
     "full-size": "Full-size DICOM",
     "gpu": "The same work on a GPU",
@@ -41,17 +43,18 @@ def parse() -> tuple[list[str], Options]:
     add("--sets", type=words, metavar="A,B", help="the data sets in DIR to use")
     add("--networks", type=words, metavar="A,B", help="the methods to use, by their names in `zoo list`")
     add("--peers", type=words, metavar="A,B", help=f"of {', '.join(PEERS)}; or none")
-    add("--seeds", type=int, metavar="N", help="default: 3 for `result`, otherwise 1")
+    add("--seeds", type=int, metavar="N", help="default: 1")
     add("--epochs", type=int, metavar="N")
     add("--samples", type=int, metavar="N", help="fewer samples; for `growth` and `commands`, the larger set")
     add("--workers", type=int, metavar="N", help="the tuned peers' loader processes")
     add("--compressed", action="store_true", help="`full-size` on lossless JPEG")
+    add("--released", type=Path, metavar="PYTHON", help="for `board`: a Python that has the other chestzoo")
     add("--turn", type=float, metavar="SECONDS", help="pause each run after so long, and let the next go on")
     given = vars(parser.parse_args())
     chosen, options = given.pop("cases") or list(CASES), Options(**given)
     if unknown := {*chosen} - {*CASES} | {*(options.peers or ())} - {*PEERS, "none"}:
         parser.error(f"no such case or peer: {', '.join(sorted(unknown))}")
-    on_real_data = {"result", "same-work", *(["gpu"] if options.device != "cpu" else [])}
+    on_real_data = {"result", "predict", "board", "same-work", *(["gpu"] if options.device != "cpu" else [])}
     if on_real_data & {*chosen} and not (options.data or options.small):
         parser.error("these cases need --data DIR, or --small")
     if options.turn is not None and (options.turn <= 0 or options.device != "cpu"):

@@ -14,4 +14,4 @@ def run(options: Options, scratch: Path) -> None:
     for data in data_sets(options, ("covid-qu-ex",), scratch):
         for network in options.networks or (NETWORKS[:1] if options.small else NETWORKS):
             say(f"### {data.name}, {network}, {epochs} epoch(s), batch 16")
-            hold(Work(data, (network,), epochs), PEERS, options.seeds or 1, options, scratch)
+            hold(Work(data, (network,), epochs), PEERS, range(options.seeds or 1), options, scratch)

@@ -1,6 +1,7 @@
 """The lesions of many samples, in the unit square that their images are stretched to."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -21,10 +22,14 @@ def overlaps(starts: np.ndarray, ends: np.ndarray, cells: int) -> np.ndarray:
 
 def resample(maps: np.ndarray, size: int) -> np.ndarray:
     """Bring (..., height, width) maps to (..., size, size) by exact area averaging."""
-    rows, columns = (np.arange(side + 1) / side for side in maps.shape[-2:])
-    down = overlaps(rows[:-1], rows[1:], size).astype(np.float32)
-    across = overlaps(columns[:-1], columns[1:], size).astype(np.float32)
+    down, across = (_area_weights(side, size) for side in maps.shape[-2:])
     return down.T @ maps.astype(np.float32) @ across
+
+
+@lru_cache(8)
+def _area_weights(side: int, size: int) -> np.ndarray:
+    edges = np.arange(side + 1) / side
+    return overlaps(edges[:-1], edges[1:], size).astype(np.float32)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""fastai's `vision_learner` and `fine_tune`; for the same work, a `Learner` on the unchanged network."""
+"""A fastai `Learner` on the unchanged network. It only does the same work."""
 
 import copy
 from functools import partial
@@ -36,7 +36,7 @@ class PlainTensors(fastai.Callback):
 
 
 class KeepBest(fastai.Callback):
-    """`SaveModelCallback`, in memory and across both phases of `fine_tune`."""
+    """`SaveModelCallback`, in memory."""
 
     order = fastai.Recorder.order + 1
     best = -1.0
@@ -59,8 +59,8 @@ def scores(task: Task, name: str, weights: str) -> np.ndarray:
         get_x=partial(image, task.size),
         get_y=labels.get,
         splitter=fastai.IndexSplitter(range(len(task.train), len(labels))),
-        item_tfms=[fastai.Resize(task.size, "squish"), *([fastai.FlipItem()] if task.same else [])],
-        batch_tfms=[*([] if task.same else fastai.aug_transforms()), normalise],
+        item_tfms=[fastai.Resize(task.size, "squish"), fastai.FlipItem()],
+        batch_tfms=[normalise],
     )
     loading = {"num_workers": task.workers, "pin_memory": task.device != "cpu"} if task.tuned else {}
     loaders = block.dataloaders(list(labels), bs=task.batch_size, device=torch.device(task.device), **loading)
@@ -71,12 +71,8 @@ def scores(task: Task, name: str, weights: str) -> np.ndarray:
         fused = partial(torch.optim.AdamW, betas=(0.9, 0.99), eps=1e-5, fused=True)
         options["opt_func"] = partial(fastai.OptimWrapper, opt=fused)
     best = KeepBest()
-    if task.same:
-        learner = fastai.Learner(loaders, task.network(name, weights, task.classes), **options)
-        learner.fit_one_cycle(task.epochs, task.lr, cbs=best)
-    else:
-        learner = fastai.vision_learner(loaders, name, **options, **task.timm_options(name, weights))
-        learner.fine_tune(task.epochs - 1, cbs=best)  # It begins with one epoch of the head.
+    learner = fastai.Learner(loaders, task.network(name, weights, task.classes), **options)
+    learner.fit_one_cycle(task.epochs, task.lr, cbs=best)
     learner.model.load_state_dict(best.best_state)
     return learner.get_preds(dl=loaders.test_dl([path for path, _ in task.test]))[0].numpy()
 

@@ -41,7 +41,7 @@ def loader(task: Task, samples: list[tuple[str, int]], training: bool) -> Any:
         transforms.Resized("image", (task.size, task.size)),
         transforms.ScaleIntensityd("image"),
         *([transforms.EnsureTyped("image", device=task.device, track_meta=False)] if task.tuned else []),
-        *([transforms.RandFlipd("image", prob=0.5, spatial_axis=1)] if training else []),
+        *([transforms.RandFlipd("image", prob=0.5, spatial_axis=1)] if training and task.mirrors else []),
     ]
     items, steps = [{"image": path, "label": label} for path, label in samples], transforms.Compose(steps)
     options = {"batch_size": task.batch_size, "shuffle": training, "drop_last": training}

@@ -1,6 +1,7 @@
 """What a peer is asked to do, and the plain PyTorch that the peers share. They import nothing of chestzoo.
 
 A peer reads `task.json` in its working folder, and leaves `scores.npy`: (networks, test samples, classes).
+One that fine-tunes also leaves `validation.json`: each epoch's AU-ROC.
 """
 
 import copy
@@ -17,6 +18,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 Batches = Iterable[tuple[Tensor, Tensor]]
+MOST_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,12 @@ class Task:
     batch_size: int
     seed: int
     device: str
-    same: bool
-    """Do chestzoo's work: mirroring only, and a rate of 1e-4. Otherwise, follow the library's own recipe."""
+    lr: float
+    mirrors: bool
+    frozen: list[str]
+    """The names of the parameters that do not train."""
+    goal: float | None
+    """A validation AU-ROC to stop at. Until then the schedule repeats, up to `MOST_ROUNDS` times."""
     tuned: bool
     workers: int
 
@@ -46,10 +52,6 @@ class Task:
             # In bfloat16 without AMX, timm's plain attention is the faster one.
             timm.layers.set_fused_attn(not torch.cpu._is_avx512_bf16_supported())
         return task
-
-    @property
-    def lr(self) -> float:
-        return 1e-4 if self.same else 1e-3
 
     @property
     def layout(self) -> torch.memory_format:
@@ -71,6 +73,8 @@ class Task:
         network: Any = timm.create_model(
             name, pretrained=True, num_classes=outputs, **self.timm_options(name, weights)
         )
+        for parameter in self.frozen if outputs else ():
+            network.get_parameter(parameter).requires_grad_(False)
         return network.to(self.device, memory_format=self.layout)
 
     def write(self, scores_of: Callable[[str, str], np.ndarray]) -> None:
@@ -111,34 +115,36 @@ def outputs(task: Task, network: nn.Module, batches: Batches) -> Tensor:
     return torch.cat(found).float().cpu()
 
 
+def macro_auroc(scores: Tensor, truth: Tensor) -> float:
+    pairs = [own[truth == index, None] > own[truth != index] for index, own in enumerate(scores.T)]
+    return torch.stack([each.float().mean() for each in pairs]).nanmean().item()
+
+
 def fine_tune(
-    task: Task,
-    network: nn.Module,
-    optimiser: torch.optim.Optimizer,
-    loaders: tuple[Any, ...],
-    smoothing: float = 0,
-    rate_by_epoch: bool = False,
+    task: Task, network: nn.Module, optimiser: torch.optim.Optimizer, loaders: tuple[Any, ...]
 ) -> np.ndarray:
-    """Train under a cosine schedule, and predict with the epoch of the best validation accuracy."""
+    """Train under a cosine schedule, and predict with the epoch of the best validation AU-ROC."""
     train, val, test = loaders
-    rates = task.epochs * (1 if rate_by_epoch else len(train))
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, rates)
-    truth, best, best_state = torch.tensor([label for _, label in task.val]), -1, {}
-    for _ in range(task.epochs):
+    schedule = torch.optim.lr_scheduler.CosineAnnealingWarmRestarts(optimiser, task.epochs * len(train))
+    truth, history, best_state = torch.tensor([label for _, label in task.val]), [], {}
+    for _ in range(task.epochs * (MOST_ROUNDS if task.goal else 1)):
         network.train()
+        for layer in network.modules():
+            if isinstance(layer, nn.BatchNorm2d) and not layer.weight.requires_grad:
+                layer.eval()
         for images, labels in train:
             with task.autocast():
                 logits = network(images.to(task.device, memory_format=task.layout, non_blocking=True))
-                labels = labels.to(task.device, non_blocking=True)
-                loss = nn.functional.cross_entropy(logits, labels, label_smoothing=smoothing)
+                loss = nn.functional.cross_entropy(logits, labels.to(task.device, non_blocking=True))
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
-            if not rate_by_epoch:
-                schedule.step()
-        if rate_by_epoch:
             schedule.step()
-        if (correct := int((outputs(task, network, val).argmax(1) == truth).sum())) >= best:
-            best, best_state = correct, copy.deepcopy(network.state_dict())
+        history.append(macro_auroc(outputs(task, network, val).softmax(1), truth))
+        if history[-1] >= max(history):
+            best_state = copy.deepcopy(network.state_dict())
+        if task.goal and history[-1] >= task.goal:
+            break
+    Path("validation.json").write_text(json.dumps(history), "utf-8")
     network.load_state_dict(best_state)
     return outputs(task, network, test).softmax(1).numpy()

@@ -1,4 +1,4 @@
-"""timm's loader and optimiser. Crops, schedule, label smoothing and four workers are `train.py`'s."""
+"""timm's loader and optimiser. Untuned, it has `train.py`'s four workers."""
 
 from functools import partial
 from typing import Any
@@ -9,7 +9,7 @@ from task import Images, Task, fine_tune
 from timm.data import create_loader
 from timm.optim import create_optimizer_v2
 
-MIRROR_ONLY = {"scale": (1.0, 1.0), "ratio": (1.0, 1.0), "color_jitter": None}
+NO_CROP = {"scale": (1.0, 1.0), "ratio": (1.0, 1.0), "color_jitter": None}
 WHOLE_IMAGE = {"crop_pct": 1.0, "crop_mode": "squash"}
 
 
@@ -31,17 +31,11 @@ def scores(task: Task, name: str, weights: str) -> np.ndarray:
             **options,
         )
 
-    train = loader(
-        task.train, is_training=True, **(MIRROR_ONLY if task.same else {"interpolation": "random"})
-    )
-    as_pretrained = {key: network.pretrained_cfg[key] for key in ("crop_pct", "crop_mode", "interpolation")}
-    held_out = [
-        loader(part, **(WHOLE_IMAGE if task.same else as_pretrained)) for part in (task.val, task.test)
-    ]
+    train = loader(task.train, is_training=True, hflip=0.5 * task.mirrors, **NO_CROP)
+    held_out = [loader(part, **WHOLE_IMAGE) for part in (task.val, task.test)]
     fused: dict[str, Any] = {"fused": True} if task.tuned else {}
     optimiser = create_optimizer_v2(network, "adamw", lr=task.lr, weight_decay=2e-5, **fused)
-    recipe: dict[str, Any] = {} if task.same else {"smoothing": 0.1, "rate_by_epoch": True}
-    return fine_tune(task, network, optimiser, (train, *held_out), **recipe)
+    return fine_tune(task, network, optimiser, (train, *held_out))
 
 
 if __name__ == "__main__":

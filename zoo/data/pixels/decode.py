@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import xxhash
+from threadpoolctl import threadpool_limits
 
 from zoo.contract.progress import Progress
 from zoo.data.pixels.formats import HEADER_SUFFIXES, data_file
@@ -80,7 +81,7 @@ def decode_missing(
 
     # Threads, because every decoder used releases the GIL, and a user's script needs no main guard for them.
     threads = min(os.process_cpu_count() or 1, len(todo))
-    with ThreadPoolExecutor(threads) as pool:
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
         try:
             running = {pool.submit(work) for _ in range(threads)}
             while running:
