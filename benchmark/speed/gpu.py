@@ -5,8 +5,6 @@ from pathlib import Path
 from contest import Work, data_sets, hold
 from measuring import Options, say
 
-WITHOUT_GRAPHS = {"chestzoo, graphs=false": ("--set=graphs=false",)}
-
 
 def run(options: Options, scratch: Path) -> None:
     if options.device == "cpu":
@@ -16,5 +14,5 @@ def run(options: Options, scratch: Path) -> None:
     for data in data_sets(options, ("covid-qu-ex",), scratch):
         for network in options.networks or ("resnet18", "vit-s16"):
             say(f"### {data.name}, {network}, {epochs} epoch(s), batch 16")
-            work = Work(data, (network,), epochs, more_of_us=WITHOUT_GRAPHS)
+            work = Work(data, (network,), epochs)
             hold(work, ("timm",), range(options.seeds or 1), options, scratch)

@@ -69,7 +69,7 @@ def zoo_methods() -> list[zoo.MethodSpec]:
             summary=f"Fine-tunes {backbone or 'any timm model, as in timm:convnext_tiny'}",
             family=family,
             paper="The recipe is that of MVC's baselines (Tran, Nguyen and Yearwood)",
-            settings={"backbone": backbone, "graphs": bool(backbone)},
+            settings={"backbone": backbone},
             recipes={
                 "paper": OWN_PAPER.get(name, PAPER),
                 "fast": OWN_FAST.get(name, FAST_VIT if family == "vit" else FAST_CNN),

@@ -15,7 +15,6 @@ from zoo_covt.layers import PooledMlp, Stem
 class COVT(zoo.BackboneMethod):
     defaults: ClassVar = {
         **zoo.BackboneMethod.defaults,
-        "graphs": True,
         "stem": True,
         "pooled_branch": True,
         "imitate": False,

@@ -89,7 +89,6 @@ MODELS: dict[str, Callable[[int, int], list[nn.Module]]] = {
 class CS230(zoo.NetworkMethod):
     defaults: ClassVar = {
         **zoo.NetworkMethod.defaults,
-        "graphs": True,
         "model": "c",
         "weights": "default",
         "report_training_accuracy": False,

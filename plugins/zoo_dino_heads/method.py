@@ -18,7 +18,6 @@ class DinoHeads(zoo.BackboneMethod):
     defaults: ClassVar = {
         **zoo.BackboneMethod.defaults,
         "backbone": "vit_small_patch14_dinov2.lvd142m",
-        "graphs": True,
         "layers": 4,
         "patch_weight": 2.0,
         "patch_lr": 2e-3,

@@ -16,7 +16,6 @@ class MVC(zoo.BackboneMethod):
     defaults: ClassVar = {
         **zoo.BackboneMethod.defaults,
         "backbone": "vit_small_patch16_224.augreg_in21k_ft_in1k",
-        "graphs": True,
         "tasks": "both",
         "attention": "shared",
     }

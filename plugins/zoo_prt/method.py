@@ -25,7 +25,6 @@ class PRT(zoo.Method):
     defaults: ClassVar = {
         **zoo.BackboneMethod.defaults,
         "backbone": "resnet50.a1_in1k",
-        "graphs": True,
         "pretext_epochs": 15,
         "pretext_lr": 3e-4,
         "head_lr_factor": PAPER_HEAD_LR_FACTOR,

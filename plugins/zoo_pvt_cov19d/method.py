@@ -21,7 +21,6 @@ class PVTCov19D(zoo.BackboneMethod):
     defaults: ClassVar = {
         **zoo.BackboneMethod.defaults,
         "backbone": "pvt_v2_b2.in1k",
-        "graphs": True,
         "votes": 10,
         "tie": "negative",
         "sampling": "normal",

@@ -45,15 +45,11 @@ def test_like_lends_the_training_settings_of_each_recipe_and_the_specs_own_win()
     for recipe, changes in (("fast", {}), ("paper", {}), ("fast", {"weights": "none"})):
         mine, baseline = (resolve_one(name, registry, changes, recipe) for name in ("mine", "resnet18"))
         assert mine.recipe == recipe and mine.settings["backbone"] == "resnet18.a1_in1k"
-        assert mine.settings == baseline.settings | {
-            "epochs": 7,
-            "backbone": "resnet18.a1_in1k",
-            "graphs": False,
-        }
+        assert mine.settings == baseline.settings | {"epochs": 7, "backbone": "resnet18.a1_in1k"}
 
 
 def test_a_retired_setting_is_ignored(registry):
-    suite = Suite(methods=[{"method": "ridge", "set": {"resident": True}}], set={"resident": True})
+    suite = Suite(methods=[{"method": "ridge", "set": {"graphs": True}}], set={"resident": True})
     assert resolve_rows(suite, registry)[0].settings == resolve_one("ridge", registry).settings
 
 

@@ -9,7 +9,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 import zoo
 from tests.training.builders import Tiny, fitted, make, spots
 from zoo.training import devices, network_method
-from zoo.training.loop import gradient_scaler, training_step
+from zoo.training.loop import gradient_scaler, train_step
 from zoo_covt.network import COVT
 from zoo_cs230.networks import CS230
 from zoo_dino_heads.method import DinoHeads
@@ -54,7 +54,7 @@ def fake_step(monkeypatch):
         monkeypatch.setattr(torch.Tensor, "backward", backward)
         optimiser, scaler = method.optimiser(), gradient_scaler(method)
         with torch.no_grad():
-            training_step(method, optimiser, scaler)(spots(4))
+            train_step(method, spots(4), optimiser, scaler)
         assert len(optimiser.state) == len(list(method.network.parameters()))
         return scaler
 

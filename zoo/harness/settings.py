@@ -16,9 +16,9 @@ SIZES = range(8, 2049)
 SLICES = 16
 """How many of a scan's slices an image method sees, unless its `slices` setting says otherwise."""
 WEIGHT_FILES = (".safetensors", ".pt", ".pth", ".bin", ".ckpt", ".npz")
-RETIRED = ("resident",)
-"""A setting that format 1's models and suites hold. It changed no result, and is ignored."""
-_NOT_PART_OF_A_RECIPE = ("backbone", "weights", "model", "graphs")
+RETIRED = ("resident", "graphs")
+"""Settings that format 1's models and suites hold. They changed no result, and are ignored."""
+_NOT_PART_OF_A_RECIPE = ("backbone", "weights", "model")
 
 
 def resolve(

@@ -15,11 +15,7 @@ from zoo.contract.examples import Examples
 from zoo.contract.method import Context, Epoch
 from zoo.storage.names import digest, slug
 from zoo.training.checkpoint import LoopState, copy_state
-from zoo.training.graphs import Replayed
 from zoo.training.steps import NetworkSteps
-
-SECONDS_BETWEEN_SAVES_ON_A_GPU = 30
-"""There, writing the checkpoint can take longer than the epoch."""
 
 
 def run_loop(steps: NetworkSteps, train: Examples, val: Examples, context: Context) -> None:
@@ -27,13 +23,11 @@ def run_loop(steps: NetworkSteps, train: Examples, val: Examples, context: Conte
     network, optimiser = steps.network, steps.optimiser()
     peak_rates = [group["lr"] for group in optimiser.param_groups]
     scaler = gradient_scaler(steps)
-    step = training_step(steps, optimiser, scaler)
     file = context.checkpoints / f"{slug(steps.stage)}.safetensors"
     state = LoopState.restore(file, network, optimiser, scaler) if file.exists() else LoopState()
     context.reused_seconds.extend(epoch.seconds for epoch in state.history)
 
     first = state.history[-1].number + 1 if state.history else 0
-    saved = context.clock()
     for number in range(first, steps.settings["epochs"] + 1):
         began = context.clock()
         # Seeded afresh each epoch, so that a resumed run draws what an unbroken one would.
@@ -46,7 +40,7 @@ def run_loop(steps: NetworkSteps, train: Examples, val: Examples, context: Conte
         else:
             batches = steps.batches(train, np.random.default_rng(seed))
             progress = partial(context.progress, _label(steps, number, state.history))
-            train_loss = _train_epoch(steps, batches, optimiser, step, peak_rates, number, progress)
+            train_loss = _train_epoch(steps, batches, optimiser, scaler, peak_rates, number, progress)
         network.eval()
         val_loss, val_score = steps.validate(val) if len(val) else (None, None)
         if not all(math.isfinite(loss) for loss in (train_loss, val_loss) if loss is not None):
@@ -58,9 +52,7 @@ def run_loop(steps: NetworkSteps, train: Examples, val: Examples, context: Conte
             state.best, state.best_number = copy_state(network), number
         if number == steps.settings["epochs"]:
             optimiser.state.clear()  # No step follows, and it is most of the file.
-        if steps.device == "cpu" or context.clock() - saved > SECONDS_BETWEEN_SAVES_ON_A_GPU:
-            state.save(file, network, optimiser, scaler)
-            saved = context.clock()
+        state.save(file, network, optimiser, scaler)
         context.observe(state.history[-1])
 
     if state.best:
@@ -91,7 +83,7 @@ def _train_epoch(
     steps: NetworkSteps,
     batches: list[Examples],
     optimiser: torch.optim.Optimizer,
-    step: Callable[[Examples], torch.Tensor],
+    scaler: torch.GradScaler,
     peak_rates: list[float],
     number: int,
     progress: Callable[[int, int], None],
@@ -103,7 +95,7 @@ def _train_epoch(
         factor = learning_rate_factor(settings, number - 1 + done / len(batches), 1 / len(batches))
         for group, peak in zip(optimiser.param_groups, peak_rates, strict=True):
             group["lr"] = peak * factor
-        losses.append(step(examples))
+        losses.append(train_step(steps, examples, optimiser, scaler))
     return torch.stack(losses).mean().item()  # Read once an epoch, so that a GPU never waits for the host.
 
 
@@ -112,35 +104,18 @@ def gradient_scaler(steps: NetworkSteps) -> torch.GradScaler:
     return torch.GradScaler(torch.device(steps.device).type, enabled=steps.split.dtype == torch.float16)
 
 
-def training_step(
-    steps: NetworkSteps, optimiser: torch.optim.Optimizer, scaler: torch.GradScaler
-) -> Callable[[Examples], torch.Tensor]:
-    """A function that trains on some examples, and returns their loss."""
-
-    def backward(loss: torch.Tensor) -> torch.Tensor:
-        scaler.scale(loss).backward()
-        return loss.detach()
-
-    replayed = None
-    has_own_loss = type(steps).training_loss is not NetworkSteps.training_loss
-    if steps.settings["graphs"] and steps.device.startswith("cuda") and not has_own_loss:
-        replayed = Replayed(
-            lambda batch: backward(steps.loss(steps.output(batch), batch)), steps.network.parameters()
-        )
-
-    def step(examples: Examples) -> torch.Tensor:
-        optimiser.zero_grad()
-        loss = (
-            replayed(steps.training_batch(examples)) if replayed else backward(steps.training_loss(examples))
-        )
-        if steps.settings["clip"]:
-            scaler.unscale_(optimiser)
-            nn.utils.clip_grad_norm_(steps.network.parameters(), steps.settings["clip"])
-        scaler.step(optimiser)
-        scaler.update()
-        return loss
-
-    return step
+def train_step(
+    steps: NetworkSteps, examples: Examples, optimiser: torch.optim.Optimizer, scaler: torch.GradScaler
+) -> torch.Tensor:
+    optimiser.zero_grad()
+    loss = steps.training_loss(examples)
+    scaler.scale(loss).backward()
+    if steps.settings["clip"]:
+        scaler.unscale_(optimiser)
+        nn.utils.clip_grad_norm_(steps.network.parameters(), steps.settings["clip"])
+    scaler.step(optimiser)
+    scaler.update()
+    return loss.detach()
 
 
 def _epoch_rank(epoch: Epoch) -> tuple[float, float, int]:

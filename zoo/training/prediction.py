@@ -8,8 +8,9 @@ from torch import Tensor, nn
 
 from zoo.contract.examples import Inputs, Prediction
 from zoo.contract.progress import Progress
+from zoo.training.batch import chunks
 from zoo.training.gradcam import candidate_layers, find_feature_layer, grad_cam, watching
-from zoo.training.steps import NetworkSteps, joined
+from zoo.training.steps import EVALUATION_BATCH, NetworkSteps, joined
 
 
 class Predictor:
@@ -28,7 +29,7 @@ class Predictor:
         layer = self._layer if with_grad_cam else None
         method.store_stages(inputs, progress)
         scores, heatmaps = [], []
-        for chunk in method.evaluation_chunks(len(inputs)):
+        for chunk in chunks(len(inputs), EVALUATION_BATCH):
             progress("predicting", int(chunk[0]), len(inputs))
             seen: list[tuple[nn.Module, Tensor]] = []
             with torch.set_grad_enabled(layer is not None), ExitStack() as watch:

@@ -27,7 +27,6 @@ LOOP_DEFAULTS: Mapping[str, Setting] = {
     "probe": False,
     "checkpoint": "best",
     "precision": "auto",
-    "graphs": False,
 }
 
 CHOICES = {

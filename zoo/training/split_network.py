@@ -33,14 +33,13 @@ class SplitNetwork:
         stages: list[Stage] = network_stages(network) if frozen else [network]
         self._frozen: list[Stage] = stages[:frozen]
         self._trained: list[Stage] = [self.entry, *stages[frozen:]] if frozen else stages
-        self._stores = bool(frozen) and not device.startswith("cuda")  # A card computes quicker than we read.
         self._stored = FrozenOutputs(self._run_frozen, device)
         self._sources = WeakIdKeyDictionary()
 
     def load(self, inputs: Inputs) -> Tensor:
         """The images on the device. While that tensor is unchanged, its stored outputs stand in for it."""
         images = load_images(inputs, self._device)
-        if self._stores:
+        if self.frozen:
             self._sources[images] = inputs, images._version  # The version counts changes made in place.
         return images
 
@@ -54,7 +53,7 @@ class SplitNetwork:
 
     def store(self, inputs: Inputs, progress: Progress) -> float:
         """Keep the frozen outputs of these images and other views. Returns the seconds that reuse saved."""
-        if not self._stores or (inputs.lengths > 1).any():
+        if not self.frozen or (inputs.lengths > 1).any():
             return 0
         # The cache key is the frozen stages' output for a fixed random image, so methods can share them.
         noise = torch.rand(1, 1, inputs.size, inputs.size, generator=torch.Generator().manual_seed(0))

@@ -26,6 +26,7 @@ from zoo.training.probe import fit_probe
 from zoo.training.settings import CHOICES, LOOP_DEFAULTS
 from zoo.training.split_network import SplitNetwork
 
+EVALUATION_BATCH = 16
 IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 MOST_PROBE_SAMPLES = 50_000
 
@@ -121,7 +122,7 @@ class NetworkSteps(Method):
             return False
         train = train.take(np.arange(min(len(train), MOST_PROBE_SAMPLES)))
         features = []
-        for chunk in self.evaluation_chunks(len(train)):
+        for chunk in chunks(len(train), EVALUATION_BATCH):
             self._progress("features", int(chunk[0]), len(train))
             features.append(self._head_inputs(head, self.swapped(train.take(chunk)).inputs))
         labels, val_labels = (torch.tensor(part.labels).float() for part in (train, val))
@@ -143,14 +144,15 @@ class NetworkSteps(Method):
                     layer.eval()
 
     def training_loss(self, examples: Examples) -> Tensor:
-        batch = self.training_batch(examples)
+        batch = self.batch(self.swapped(examples))
+        batch = self.augment(batch) if self._augments else batch
         return self.loss(self.output(batch), batch)
 
     @torch.no_grad()
     def validate(self, val: Examples) -> tuple[float | None, float | None]:
         """The loss, and the score that chooses the epoch."""
         total, scores = 0.0, []
-        for examples in map(val.take, self.evaluation_chunks(len(val))):
+        for examples in map(val.take, chunks(len(val), EVALUATION_BATCH)):
             output = self.output(batch := self.batch(examples))
             total += self.loss(output, batch).item() * len(examples)
             scores.append(self.scores(output))
@@ -168,15 +170,6 @@ class NetworkSteps(Method):
         if self._chests is None:
             return examples
         return with_other_chests(examples, self._chests, self.settings["swap"])
-
-    def training_batch(self, examples: Examples) -> Batch:
-        batch = self.batch(self.swapped(examples))
-        return self.augment(batch) if self._augments else batch
-
-    def evaluation_chunks(self, count: int) -> list[np.ndarray]:
-        """A pass without gradients needs little memory, and a GPU has room to spare at a small batch."""
-        size = 16 if self.device == "cpu" else min(4 * self.settings["batch_size"], 64)
-        return chunks(count, size)
 
     def batch(self, source: Examples | Inputs) -> Batch:
         """On the device, masked as `sees` says, and not augmented."""
@@ -232,7 +225,7 @@ class NetworkSteps(Method):
         if (head := self.head()) is None:
             raise ContractError("the network does not end in a linear layer")
         features = []
-        for chunk in self.evaluation_chunks(len(inputs)):
+        for chunk in chunks(len(inputs), EVALUATION_BATCH):
             self._progress("features", int(chunk[0]), len(inputs))
             features.append(self._head_inputs(head, inputs.take(chunk)))
         return torch.cat(features)

@@ -91,17 +91,10 @@ class LocalExecutor(Executor):
     def run(
         self, trials: Sequence[Trial], devices: Sequence[str], progress_of: Callable[[str], Progress]
     ) -> Iterator[tuple[Trial, Failure | None]]:
-        # Controls need no GPU, so they run beside it in a worker of their own.
-        places = list(dict.fromkeys((*devices, "cpu")))
-        queues = {"cpu": deque[Trial](), "gpu": deque[Trial]()}
-        for trial in trials:
-            on_gpu = devices[0] != "cpu" and not self._registry.find(trial.method).spec.control
-            queues["gpu" if on_gpu else "cpu"].append(trial)
-        busy: dict[int, tuple[Trial, Future[Any], Path]] = {}
+        waiting, busy = deque(trials), dict[int, tuple[Trial, Future[Any], Path]]()
 
         def give_work(reports: str) -> None:
-            for place, device in enumerate(places):
-                waiting = queues["cpu" if device == "cpu" else "gpu"]
+            for place, device in enumerate(devices):
                 if waiting and place not in busy and place not in self._retired.values():
                     trial = waiting.popleft()
                     report = Path(reports, trial.folder.name)
@@ -119,10 +112,9 @@ class LocalExecutor(Executor):
                         progress_of(trial.title)(*worker.read_report(report).step)
                         continue
                     del busy[place]
-                    failure = self._outcome(trial, future, place, places[place])
-                    failed_on_gpu = bool(failure) and places[place] != "cpu"
-                    if moves := failed_on_gpu and self._tries_elsewhere(trial, place, devices):
-                        queues["gpu"].appendleft(trial)
+                    failure = self._outcome(trial, future, place, devices[place])
+                    if moves := bool(failure) and self._tries_elsewhere(trial, place, devices):
+                        waiting.appendleft(trial)
                     give_work(reports)  # First, so that the device works while the caller writes the board.
                     if not moves:
                         yield trial, failure
@@ -159,7 +151,7 @@ class LocalExecutor(Executor):
         """A full or faulty card fails in seconds, and would take and fail most of the queue."""
         if self._retired.pop(trial.folder, None) is not None:
             return False  # It failed on two cards, so the fault is the trial's, and the first is used again.
-        if len(self._retired) >= len(devices) - 1:
+        if devices[place] == "cpu" or len(self._retired) >= len(devices) - 1:
             return False
         self._retired[trial.folder] = place
         logging.getLogger(__name__).warning(
