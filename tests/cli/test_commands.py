@@ -55,6 +55,14 @@ def test_help_fits_one_screen_and_leads_to_every_option(name, monkeypatch, capsy
     assert options <= set(printed(monkeypatch, capsys, name, "--help-all").split())
 
 
+@pytest.mark.parametrize("name", ["bench", "evaluate", "audit", "share"])
+def test_a_usage_error_points_to_the_help(name, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["zoo", name, "--nope"])
+    with pytest.raises(SystemExit, match="2"):
+        cli.main()
+    assert f" {name} -h' for help." in capsys.readouterr().err
+
+
 def test_every_common_option_exists():
     commands = typer.main.get_command(cli.app).commands
     assert set(COMMON) <= {each.name for name in ("bench", "evaluate") for each in commands[name].params}

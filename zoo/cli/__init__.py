@@ -24,6 +24,7 @@ from zoo.cli import (
     share,
     submit,
 )
+from zoo.cli.brief_help import BriefHelpCommand
 from zoo.contract.errors import InputError
 from zoo.storage.names import printable
 
@@ -51,7 +52,8 @@ for command in (
     new.new,
     check.check,
 ):
-    app.command()(command)
+    has_brief_help = command in (bench.bench, evaluate.evaluate, audit.audit)
+    app.command(cls=BriefHelpCommand if has_brief_help else None)(command)
 
 
 def _show_version(asked: bool) -> None:

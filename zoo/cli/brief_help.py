@@ -1,14 +1,25 @@
 """For a command with many options: a `--help` that fits on one screen, and `--help-all`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 COMMON = (
     *("methods", "models", "recipe", "set", "seeds", "folds", "limit", "labels", "classes", "positive"),
     *("external", "device", "out", "suite", "dry_run"),
 )
 """By their parameters' names, in the order that they are shown."""
+
+
+class BriefHelpCommand(TyperCommand):
+    """Typer ends a usage error with "Try -h" only if it is told which option is the command's help."""
+
+    def get_help_option(self, ctx: Any) -> Any:
+        return next(each for each in self.params if each.name == "help")
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return self.params  # Typer would add that option a second time.
 
 
 def _show_common(context: typer.Context, asked: bool) -> None:
