@@ -1,7 +1,7 @@
 import zoo
 from zoo.cli import options as o
 from zoo.cli.brief_help import Help, HelpAll
-from zoo.cli.show import show
+from zoo.cli.show import show, show_explorer
 
 
 def audit(
@@ -36,3 +36,5 @@ def audit(
     result = zoo.audit(**o.suite_keys(locals()))
     show(*(f"- {finding}" for finding in result.findings), *([] if result.findings else ["No findings."]))
     show(f"Audit: {result.report}", *([f"Split: {result.splits}"] if result.splits else []))
+    if result.results:
+        show_explorer(result.results)

@@ -23,3 +23,11 @@ def show_board(results: Results) -> None:
 
     assert results.folder is not None
     show(summary_table(results), f"Board: {results.folder / 'leaderboard.md'}")
+    show_explorer(results)
+
+
+def show_explorer(results: Results) -> None:
+    from zoo.report.explorer import PAGE
+
+    if results.folder and (page := results.folder / "private" / PAGE).is_file():
+        show(f"Explore the cases in a browser: {page}")

@@ -8,23 +8,19 @@ from rich.table import Table
 from rich.text import Text
 
 from zoo.report.cells import TITLES, count, in_sentence, number, score_cell
-from zoo.report.explorer import PAGE
 from zoo.report.markdown import one_line
 from zoo.report.results import Results
 from zoo.report.score_tables import positive_sentence, ranked_rows, seeds_sentence
-from zoo.storage.names import printable
 
 
 def summary_table(results: Results) -> RenderableType:
-    """The ranking, the rows that did not run, the findings and the explorer. Names never go in as markup."""
+    """The ranking, the rows that did not run, and the findings. Names never go in as markup."""
     parts: list[RenderableType] = []
     if results.scored:
-        parts += [_ranking(results), *(Text(one_line(line)) for line in _remarks(results))]
+        parts += [_ranking(results), *(Text(one_line(line)) for line in _remarks(results) if line)]
     unscored = [row.record for row in results.rows if row.status != "ok"]
     parts += [Text(one_line(f"{row.name} {row.status}: {row.reason}"), "red") for row in unscored]
     parts += [Text(one_line(line), "yellow") for line in (*results.run.warnings, *results.findings)]
-    if results.folder and (page := results.folder / "private" / PAGE).is_file():
-        parts.append(Text(printable(f"Explore the cases in a browser: {page}"), overflow="fold"))
     return Group(*parts)
 
 

@@ -92,3 +92,11 @@ def test_the_reading_options_reach_the_reader(data, command):
     words += "--uncertain", "positive", "--where", "sex=F", "--patient-from", r"-(\d\d\d)"
     status, _, said = command("audit", "data", *words)
     assert status == 0 and "24 images, 5 patients" in said and "Edema 12, Mass 12" in said
+
+
+def test_the_explorer_is_named_on_one_line_however_long_its_path(data, command):
+    out = Path("long " * 40 + "name")
+    line = f"Explore the cases in a browser: {out / 'private/explore.html'}"
+    assert line in command("audit", data, "--out", out)[1].splitlines()
+    assert line in command("leaderboard", out)[1].splitlines()
+    assert "Explore" not in command("leaderboard", out, "--out", "elsewhere")[1]
