@@ -24,6 +24,7 @@ class TensorBoard(zoo.Observer):
         when = {"wall_time": time.time(), "step": epoch.number}
         if epoch.stage not in self._writers:
             self._writers[epoch.stage] = EventFileWriter(str(self._folder / _file_name(epoch.stage)))
+            (self._folder / "row.txt").write_text(self.trial.row, "utf-8")  # For `zoo remove`.
             # TensorBoard then forgets what an earlier attempt wrote from this epoch on.
             self._writers[epoch.stage].add_event(Event(session_log={"status": SessionLog.START}, **when))
         figures = {

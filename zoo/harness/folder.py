@@ -214,9 +214,12 @@ class RunFolder:
                 shutil.rmtree(folder)
 
     def remove_row(self, name: str) -> None:
-        """With its trials and its model."""
+        """With its trials, its model, and each folder that an observer has marked as this row's."""
         self._row_file(name).unlink()
-        for folder in (self.trial_folder(name, ""), self.path / "models" / slug(name)):
+        marked = [
+            each.parent for each in self.private.glob("*/*/row.txt") if each.read_bytes() == name.encode()
+        ]
+        for folder in (self.trial_folder(name, ""), self.path / "models" / slug(name), *marked):
             shutil.rmtree(folder, ignore_errors=True)
         run, left = self.stored_run(), {each for row in self.stored_rows() for each in (row.name, row.method)}
         if run.options.against not in left:

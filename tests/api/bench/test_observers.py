@@ -103,6 +103,14 @@ def test_tensorboard_reads_the_curves(bench, data):
     }
 
 
+def test_removing_a_row_removes_its_curves_and_not_its_twins(bench, data):
+    pytest.importorskip("tensorboard")
+    bench(data, [{"method": "curved", "name": name} for name in ("net", "net, again")], seeds=2)
+    zoo.remove("run", "net")
+    left = {folder.name.rpartition(" ")[0] for folder in Path("run/private/tensorboard").iterdir()}
+    assert left == {"net, again, seed 0", "net, again, seed 1"}
+
+
 def test_tensorboard_shows_one_curve_for_a_trial_that_is_repeated_in_part(tmp_path):
     pytest.importorskip("tensorboard")
     trial = zoo.ObservedTrial("abcdef01", "net", "net", "net", 1, 0, {}, tmp_path)
