@@ -10,10 +10,12 @@ from typing import Any
 from zoo.api.plan_summary import describe_data, describe_plan
 from zoo.api.progress import ProgressDisplay
 from zoo.api.publish import Publisher
-from zoo.contract.errors import InputError
+from zoo.contract.errors import InputError, listing
 from zoo.contract.spec import MethodSpec
 from zoo.data.cache import AUDIT_SIZE
 from zoo.harness.events import DataRead, DataSplit, Notice, Planned, RowsFinished, TrialEnded
+from zoo.harness.folder import RunFolder
+from zoo.harness.model import MODEL_FILE
 from zoo.harness.pipeline import run_pipeline
 from zoo.harness.records import Row
 from zoo.harness.suite import Suite, open_suite
@@ -69,7 +71,19 @@ def evaluate(
     """
     if not (models or options.get("suite")):
         raise InputError("Name a model to evaluate with -m, such as RUN/models/resnet18.")
+    for model in models if isinstance(models, list | tuple) else [models]:
+        if isinstance(model, str | Path):
+            _refuse_a_near_miss(Path(model))
     return bench(data, models, out, evaluate=True, **options)  # type: ignore[arg-type]
+
+
+def _refuse_a_near_miss(given: Path) -> None:
+    """A run is easily given for its model, and a model's folder is not always named as its row."""
+    for folder in (given / "models", given, given.parent):
+        if folder.name == "models" and RunFolder(folder.parent).is_run:
+            saved = sorted(str(file.parent) for file in folder.glob(f"*/{MODEL_FILE}"))
+            if saved and not (folder == given.parent and given.exists()):
+                raise InputError(f"{given} is not a model. That run has:{listing(saved)}")
 
 
 def audit(

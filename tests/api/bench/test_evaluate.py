@@ -175,3 +175,12 @@ def test_two_runs_models_of_one_name_get_a_row_each(data, bench, evaluate):
         bench(data, "logistic", out=run, set={"penalty": ord(run)})
         results = evaluate(abroad, f"{run}/models/logistic")
     assert statuses(results) == {"logistic": "ok", "logistic (2)": "ok"}
+
+
+def test_a_run_or_a_rows_name_in_place_of_a_model_is_answered_with_the_runs_models(bench, data):
+    bench(data, [{"method": "logistic", "name": "Mine: 1"}])
+    (model,) = Path("run/models").iterdir()
+    for given in ("run", "run/models", "run/models/Mine: 1"):
+        with pytest.raises(zoo.InputError) as refusal:
+            zoo.evaluate(data, [given])
+        assert str(refusal.value) == f"{Path(given)} is not a model. That run has:\n  {model}"
