@@ -58,6 +58,7 @@ def test_filters_combine_and_clear(explorer):
     assert listed(explorer.choose(outcome="wrong")) == "cde"
     assert listed(explorer.choose(truth="covid")) == "cd"
     assert listed(explorer.choose(truth="any", outcome="any", rival="two")) == "bc"
+    assert explorer.texts("#grid .remark") == ["against normal", "against covid"]
     explorer.choose(rival="no row").page.fill("[name=least]", "80")
     explorer.page.fill("[name=most]", "90")
     assert listed(explorer) == "aeg"

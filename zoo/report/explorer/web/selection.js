@@ -9,6 +9,8 @@ function textOf(sample) {
   return [run.ids[sample], ...run.columns.map((column) => cellOf(column, sample))].join("\n").toLowerCase();
 }
 
+export const rivalOf = (verdicts, rival) => new Verdicts(trialOf(rival, verdicts.trial.seed), verdicts.focus);
+
 function* testsFor(verdicts, { truth, outcome, least, most, rival, search, swapped, cell }) {
   const { answers } = verdicts;
   if (truth === width) yield (kase) => !classesWith(run.caseLabels, kase).length;
@@ -23,7 +25,7 @@ function* testsFor(verdicts, { truth, outcome, least, most, rival, search, swapp
   if (outcome) yield (kase) => verdicts.outcome(kase) === outcome;
   if (cell) yield (kase) => verdicts.truth[kase] === cell.truth && answers[kase] === cell.answer;
   if (rival) {
-    const theirs = new Verdicts(trialOf(rival, verdicts.trial.seed), verdicts.focus).answers;
+    const theirs = rivalOf(verdicts, rival).answers;
     yield (kase) => answers[kase] !== theirs[kase];
   }
   const { confidence } = verdicts;

@@ -4,13 +4,15 @@ import { CONFIDENT, disputedLabels, judges } from "./disputes.js";
 import { Verdicts, answerNames } from "./verdicts.js";
 import { caseCard, copyCard } from "./cards.js";
 import { caseLines, copyLines } from "./csv.js";
-import { caseNoun, counted, plural } from "./words.js";
+import { caseNoun, counted, labelText, plural } from "./words.js";
 import { run } from "./run.js";
-import { selectCases } from "./selection.js";
+import { rivalOf, selectCases } from "./selection.js";
 
 function casesView(among, verdicts, filters) {
   const items = selectCases(among, verdicts, filters);
-  const { cell } = filters;
+  const { cell, rival } = filters;
+  const theirs = rival && verdicts.answers && rivalOf(verdicts, rival);
+  const remark = (kase) => (theirs ? `against ${labelText(theirs.called(kase))}` : "");
   const ofCell = cell ? `: ${answerNames[cell.truth]} called ${answerNames[cell.answer]}` : "";
   const about = run.multilabel && verdicts.answers;
   return {
@@ -19,7 +21,7 @@ function casesView(among, verdicts, filters) {
     note: about
       ? `Right, wrong, confidence and disagreement are about ${run.classes[verdicts.focus]} alone.`
       : "",
-    cardOf: (kase, layers) => caseCard(kase, verdicts, layers),
+    cardOf: (kase, layers) => caseCard(kase, verdicts, layers, remark(kase)),
     caseOf: (kase) => ({ kase, verdicts }),
     lines: () => caseLines(items, verdicts),
   };
