@@ -89,7 +89,12 @@ def floats(data: str, warnings: Sequence[str], sections: Sequence[Section]) -> d
 
 def _float(table: Table, name: str, caption: str, notes: str) -> Iterator[str]:
     yield from (r"\begin{table*}[tbp]", r"\centering\small", rf"\caption{{{escape(caption)}}}")
-    yield from (rf"\label{{tab:{name}}}", FIT, rf"\begin{{tabular}}{{{_columns(table)}}}", r"\toprule")
+    yield from (
+        rf"\label{{tab:{name}}}\smallskip",
+        FIT,
+        rf"\begin{{tabular}}{{{_columns(table)}}}",
+        r"\toprule",
+    )
     yield " & ".join(map(escape, table.header)) + r" \\"
     for rows in filter(None, (table.rows, table.controls)):
         yield r"\midrule"

@@ -52,20 +52,22 @@ def panels(
     left: float = 0.6,
     below: float = 0.5,
     right: float = 0.2,
+    foot: float = 0.0,
     across: int = 4,
     title: str = "",
 ) -> tuple[Figure, list[Axes]]:
-    """Axes of `size`, each with room on its `left` and `below`; `right` is the whole figure's margin."""
+    """Axes of `size`, each with room on its `left` and `below`; `right` and `foot` are the figure's own."""
     columns = min(count, across)
     rows, top = -(-count // columns), 0.3 if title else 0.0
     step_x, step_y = left + size[0], 0.3 + size[1] + below
-    width, height = columns * step_x + right, rows * step_y + top
+    width, height = columns * step_x + right, rows * step_y + top + foot
     figure = Figure(figsize=(width, height))
     FigureCanvasAgg(figure)
     if title:
         figure.text(0.1 / width, 1 - 0.1 / height, title, va="top", color="#555555")
     corners = [
-        (left + at % columns * step_x, below + (rows - 1 - at // columns) * step_y) for at in range(count)
+        (left + at % columns * step_x, foot + below + (rows - 1 - at // columns) * step_y)
+        for at in range(count)
     ]
     return figure, [
         figure.add_axes((x / width, y / height, size[0] / width, size[1] / height)) for x, y in corners

@@ -1,5 +1,6 @@
 """Plots with a line for each row: the first seed's, over all its folds."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -185,8 +186,12 @@ def _by_class(
     side = 2.8 if len(shown) == 1 else 2.0
     names = [line.legend(area) for line in lines]
     heading = f"{'' if results.positive else 'Macro '}{TITLES[area]} (95% interval)" if area else ""
-    right = width_of([*names, heading]) + 0.7
-    figure, all_axes = panels(len(shown), (side, side), left=0.75, right=right, title=title)
+    # Beside three panels, a legend would make the figure too wide to read on a page.
+    right, foot = width_of([*names, heading]) + 0.7, 0.0
+    across = 2 if len(shown) > 2 and right < 4.1 else 1
+    if len(shown) > 2:
+        right, foot = 0.2, 0.35 + 0.19 * math.ceil(len(names) / across)
+    figure, all_axes = panels(len(shown), (side, side), left=0.75, right=right, foot=foot, title=title)
     for axes, index in zip(all_axes, shown, strict=True):
         known = labels[:, index] != UNKNOWN
         scores = [(line, line.scores[known, index].astype(float)) for line in reversed(lines)]
@@ -195,7 +200,7 @@ def _by_class(
         if area and not results.positive:
             is_low = area == "aupr" and (labels[known, index] == 1).mean() < _RARE
             _class_areas(axes, lines, results.classes[index], area, is_low)
-    _legend(all_axes[:4][-1], lines, names, heading)
+    _legend(all_axes[:4][-1], lines, names, heading, foot, across)
     return figure
 
 
@@ -213,7 +218,10 @@ def _class_areas(axes: Axes, lines: Sequence[_Line], name: str, area: str, curve
         axes.text(x, top - 0.065 * at, text, color=line.colour, size=7.5, transform=axes.transAxes)
 
 
-def _legend(axes: Axes, lines: Sequence[_Line], names: Sequence[str], heading: str) -> None:
+def _legend(
+    axes: Axes, lines: Sequence[_Line], names: Sequence[str], heading: str, foot: float, across: int
+) -> None:
+    """Beside the axes, or at the figure's foot if that has a height."""
     marks = [Line2D([], [], color=line.colour, linestyle=line.dashes) for line in lines]
     legend = axes.legend(
         marks,
@@ -221,7 +229,9 @@ def _legend(axes: Axes, lines: Sequence[_Line], names: Sequence[str], heading: s
         title=heading,
         alignment="left",
         loc="upper left",
-        bbox_to_anchor=(1.02, 1),
+        ncols=across,
+        bbox_to_anchor=(0.2, foot) if foot else (1.02, 1),
+        bbox_transform=axes.figure.dpi_scale_trans if foot else axes.transAxes,
     )
     # Set afterwards, because older matplotlib hides a label that starts with an underscore.
     for text, name in zip(legend.get_texts(), names, strict=True):
