@@ -77,9 +77,8 @@ def test_every_option_that_a_message_or_a_page_on_data_names_exists():
         return set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", text))
 
     root = Path(__file__).parents[2]
-    files = [
-        root / "docs" / f"{page}.md" for page in ("running", "data", "datasets", "images", "board", "leaks")
-    ]
+    pages = ("walkthrough", "running", "suites", "run-folder", "data", "data-formats", "datasets", "images")
+    files = [root / "docs" / f"{page}.md" for page in (*pages, "board", "scoring", "leaks", "splits")]
     files += [
         file for folder in ("zoo/data", "zoo/report", "plugins") for file in (root / folder).rglob("*.py")
     ]
@@ -89,7 +88,7 @@ def test_every_option_that_a_message_or_a_page_on_data_names_exists():
 
 
 def test_every_key_of_a_suite_is_documented():
-    page = PAGE.with_name("running.md").read_text("utf-8")
+    page = PAGE.with_name("suites.md").read_text("utf-8")
     keys = {*Suite.model_fields, *RowRequest.model_fields, *SOURCE_KEYS} - {
         "reading",
         "overrides",

@@ -14,6 +14,7 @@ from pydicom.examples import get_path
 
 import zoo
 import zoo_controls
+from tests.api.bench.builders import read_rows
 from zoo.cli import main
 from zoo.data.phantoms import write_phantom_scans, write_phantoms
 from zoo.harness.suite import Suite
@@ -21,6 +22,7 @@ from zoo.report import plots
 
 ROOT = Path(__file__).parents[2]
 PAGES = ["README.md", *sorted(file.relative_to(ROOT).as_posix() for file in ROOT.glob("docs/**/*.md"))]
+WALK = "docs/walkthrough.md"
 SHORT = {"size": 32, "epochs": 1, "weights": "none"}
 NEEDS_PIP = "my-net"
 """tests/api/use/test_new.py installs and runs that plugin."""
@@ -87,17 +89,33 @@ def workplace(named_files, monkeypatch):
     monkeypatch.chdir(named_files)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
-def test_the_commands_run(page, workplace, monkeypatch):
+def run_commands(page, monkeypatch):
     for words in commands(page):
-        only_planned = words[1] == "bench" and page != "README.md"
+        only_planned = words[1] == "bench" and page not in ("README.md", WALK)
         monkeypatch.setattr(sys, "argv", [*words, *["--dry-run"] * only_planned])
         with pytest.raises(SystemExit) as ended:
             main()
         assert not ended.value.code, shlex.join(words)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if scripts(page)])
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and page != WALK])
+def test_the_commands_run(page, workplace, monkeypatch):
+    run_commands(page, monkeypatch)
+
+
+def test_the_walk_goes_from_class_folders_to_a_table(tmp_path, monkeypatch):
+    shorten(monkeypatch)
+    monkeypatch.chdir(tmp_path)
+    manifest = write_phantoms(tmp_path / "phantoms", patients=20, size=32)
+    for row in read_rows(manifest):
+        (folder := Path("DATA", row["label"])).mkdir(parents=True, exist_ok=True)
+        shutil.copy(manifest.parent / row["path"], folder)
+    run_commands(WALK, monkeypatch)
+    exec(*scripts(WALK), {})
+    assert "Linear probe" in Path("paper/tables/ranking.tex").read_text("utf-8")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if scripts(page) and page != WALK])
 def test_the_python_runs(page, workplace, capsys):
     def build(outputs):
         from torch import nn

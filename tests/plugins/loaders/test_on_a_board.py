@@ -69,7 +69,8 @@ def test_an_exported_model_needs_no_toml_and_predicts_as_on_its_board(options, t
 
 
 def manuals_file(name):
-    page = (Path(__file__).parents[3] / "docs/evaluating.md").read_text("utf-8")
+    docs = Path(__file__).parents[3] / "docs"
+    page = "".join((docs / each).read_text("utf-8") for each in ("evaluating.md", "loaders.md"))
     (fence,) = (each for each in MarkdownIt().parse(page) if each.info.endswith(f" {name}"))
     Path(name).write_text(fence.content, "utf-8")
 

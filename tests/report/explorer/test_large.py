@@ -1,4 +1,4 @@
-"""25,000 test cases. With `-s` this prints the figures that docs/explorer.md gives."""
+"""25,000 test cases. With `-s` this prints the figures that docs/run-folder.md gives."""
 
 import time
 from contextlib import contextmanager
