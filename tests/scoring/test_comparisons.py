@@ -132,3 +132,9 @@ def test_a_drop_adds_the_two_sets_variances():
     noise = np.r_[0, np.tile([1, -1], 500)]
     found = drop(Draws(0.9 + 0.03 * noise, 10**6), Draws(0.7 + 0.04 * noise, 10**6))
     assert (found.value, found.low, found.high) == pytest.approx((0.2, 0.2 - 0.098, 0.2 + 0.098), abs=1e-4)
+
+
+def test_two_rows_with_the_same_predictions_have_no_gap():
+    values = np.r_[0.8, np.random.default_rng(0).normal(0.8, 0.05, 200)]
+    (gap,) = gaps_to_leader({"a": Draws(values, 50), "b": Draws(values.copy(), 50)}).values()
+    assert (gap.value, gap.low, gap.high) == (0, 0, 0)

@@ -20,7 +20,7 @@ _PATTERNS = {
         rf"pixels/\d+/sets/{_BY_DIGEST}",
         rf"(copies|phantoms|unpacked)/{_BY_DIGEST}",
     ),
-    "stages": (rf"(stages|frozen)/{_BY_DIGEST}",),
+    "stages": (rf"(stages|frozen|graphs)/{_BY_DIGEST}",),
     "weights": (rf"weights/[a-z0-9_-]+-[0-9a-f]{{6}}{_AND_ITS_DRAFT}",),
 }
 """For each part, the paths of its files and folders: a regular expression for each level."""

@@ -119,8 +119,7 @@ def drop(before: Draws, after: Draws) -> Estimate:
         gaps = tuple(np.subtract(before.seeds, after.seeds))
         sources.append(seed_noise(Draws(before.values, before.patients, seeds=gaps)))
     error, freedom = combine(*sources)
-    steady = [side for side in (before, after) if side.errors.std() < NEGLIGIBLE]
-    reach = float(np.hypot(t_quantile(freedom) * error, _unseen_margin(*steady)))
+    reach = float(np.hypot(t_quantile(freedom) * error, _unseen_margin(before, after)))
     return _around(before.value - after.value, reach, before)
 
 
@@ -158,7 +157,7 @@ def _around(gap: float, reach: float, like: Draws) -> Estimate:
 
 def _unseen_margin(*rows: Draws) -> float:
     """A perfect score is the same in every resample, yet uncertain: its interval says by how much."""
-    intervals = [estimate(row) for row in rows]
+    intervals = [estimate(row) for row in rows if row.errors.std() < NEGLIGIBLE]
     return sum((interval.high or 0) - (interval.low or 0) for interval in intervals)
 
 

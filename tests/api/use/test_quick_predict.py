@@ -11,6 +11,7 @@ import pytest
 
 import zoo
 from tests.api.use.trained import PLUGIN, train
+from zoo.data.cache_parts import clear
 from zoo.models import predict, streaming
 
 
@@ -52,6 +53,7 @@ def test_a_second_use_gives_torchs_scores_without_torch(run, films, compiling, z
     (graph,) = zoo_home.glob("graphs/*/graph.onnx")
     graph.write_bytes(b"damaged")
     assert np.allclose(load(run).predict(films).prediction.scores, exact.scores, atol=1e-6)
+    assert clear("stages") and not graph.exists()
 
 
 @pytest.mark.parametrize(
