@@ -24,8 +24,12 @@ FAST_CNN: zoo.Settings = {**FAST, "tuned_stages": 1, "lr": 3e-4}
 FAST_VIT: zoo.Settings = {**FAST, "tuned_stages": 6, "lr": 2e-4, "epochs": 3}
 # It may be a ViT of 12 to 27 blocks or a CNN of four stages.
 FAST_HF: zoo.Settings = {**FAST_VIT, "tuned_stages": 2}
-# resnet18 loses little at 160 px; resnet50 loses much.
-OWN_FAST: dict[str, zoo.Settings] = {"resnet18": {**FAST_CNN, "size": 160, "batch_size": 32, "lr": 1.3e-3}}
+# These lose little on smaller images. resnet50 loses much.
+OWN_FAST: dict[str, zoo.Settings] = {
+    "resnet18": {**FAST_CNN, "size": 160, "batch_size": 32, "lr": 1.3e-3},
+    "densenet121": {**FAST_CNN, "size": 160, "lr": 8e-4},
+    "deit-t": {**FAST_VIT, "size": 192, "epochs": 2, "lr": 3e-4},
+}
 SCRATCH: zoo.Settings = {"lr": 3e-4}
 
 # With no method named, a run has the first of each family.

@@ -21,9 +21,10 @@ PAPER: zoo.Settings = {
 FAST: zoo.Settings = {
     "imitate": True,
     "probe": True,
+    "size": 192,
     "lr": 2e-4,
     "warmup": 0.2,
-    "epochs": 3,
+    "epochs": 2,
     "augment": "none",
     "clip": 1.0,
 }

@@ -15,7 +15,7 @@ PAPER: zoo.Settings = {
     "precision": "float32",
     "report_training_accuracy": True,
 }
-FAST: zoo.Settings = {"lr": 3e-4, "epochs": 8, "augment": "none"}
+FAST: zoo.Settings = {"size": 128, "lr": 3e-4, "epochs": 8, "augment": "none"}
 
 NETWORKS = [
     # model, the paper's epochs, billions of MACs at 224 px, summary

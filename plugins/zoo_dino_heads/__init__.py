@@ -6,15 +6,15 @@ import zoo
 FAST: zoo.Settings = {
     "freeze": True,
     "probe": True,
-    "tuned_stages": 6,
-    "augment": "affine",
-    "epochs": 3,
+    "tuned_stages": 3,
+    "augment": "none",
+    "epochs": 2,
     "lr": 1e-4,
     "warmup": 0.2,
     "clip": 1.0,
     "checkpoint": "last",
 }
-FAST_LUNGS: zoo.Settings = {**FAST, "tuned_stages": 4, "epochs": 2}
+FAST_LUNGS: zoo.Settings = {**FAST, "tuned_stages": 4, "augment": "affine"}
 SCRATCH: zoo.Settings = {"lr": 3e-4, "clip": 1.0}
 
 

@@ -20,8 +20,9 @@ FAST: zoo.Settings = {
     "freeze": True,
     "tuned_stages": 3,
     "augment": "none",
-    "epochs": 6,
-    "lr": 4e-4,
+    "epochs": 3,
+    "batch_size": 4,  # The new heads need many steps, more than they need many images.
+    "lr": 2e-4,
     "head_lr_factor": 2.0,
     "patch_weight": 10.0,
     "unmarked_weight": 0.1,

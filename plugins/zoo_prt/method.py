@@ -157,7 +157,7 @@ class PRT(zoo.Method):
     def _fit_dictionary(self, train: zoo.Examples, val: zoo.Examples, context: zoo.Context) -> None:
         def extract(folder: Path) -> None:
             for name, part in (("train", train), ("val", val)):
-                np.save(folder / f"{name}.npy", self.m1.head_inputs(part.inputs).numpy())
+                np.save(folder / f"{name}.npy", self.m1.features(part.inputs))
 
         folder = context.cached(["dictionary", self._m1_key], extract)
         self.dictionary = Dictionary(np.load(folder / "train.npy"), train.labels, self.settings["sparsity"])
@@ -172,8 +172,7 @@ class PRT(zoo.Method):
         network = m2(inputs) if self._uses_network else zoo.Prediction()
         probabilities = [] if network.scores is None else [network.scores]
         if self.dictionary:
-            features = self.m1.head_inputs(inputs).numpy()
-            probabilities.append(self.dictionary.probabilities(features, [self.ridge])[0])
+            probabilities.append(self.dictionary.probabilities(self.m1.features(inputs), [self.ridge])[0])
         return zoo.Prediction(np.mean(probabilities, axis=0), heatmaps=network.heatmaps)
 
 
@@ -191,11 +190,14 @@ def _fit_or_reuse(
     def fit(folder: Path) -> None:
         network.fit(train, val, context)
         network.save(folder)
-        (folder / "trained.json").write_text(json.dumps(network.trained_params), "utf-8")
+        (folder / "trained.json").write_text(
+            json.dumps([network.trained_params, network.split.frozen]), "utf-8"
+        )
 
     folder = context.cached([network.stage, key], fit)
     network.load(folder)  # Also in the row that trained it, so that every row predicts from the same state.
-    network.trained_params = json.loads((folder / "trained.json").read_text("utf-8"))
+    network.trained_params, frozen = json.loads((folder / "trained.json").read_text("utf-8"))
+    network.split_at(frozen)  # M1 and M2 share their frozen stages, so each image goes through those once.
 
 
 def _departures(settings: Mapping[str, Any]) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch import nn
 
 import zoo
@@ -31,6 +32,10 @@ class Pretext(zoo.BackboneMethod):
         network = super().build(weights)
         network.get_submodule(head_name(network)).requires_grad_(False)
         return network
+
+    def features(self, inputs: zoo.Inputs) -> np.ndarray:
+        self.store_stages(inputs, lambda *_: None)
+        return self.head_inputs(inputs).numpy()
 
 
 class Transfer(zoo.BackboneMethod):
