@@ -20,7 +20,7 @@ FAST: zoo.Settings = {
     "freeze": True,
     "tuned_stages": 3,
     "augment": "none",
-    "epochs": 3,
+    "epochs": 2,
     "batch_size": 4,  # The new heads need many steps, more than they need many images.
     "lr": 2e-4,
     "head_lr_factor": 2.0,
