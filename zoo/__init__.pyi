@@ -16,8 +16,8 @@ from .contract.examples import Prediction as Prediction
 from .contract.examples import Task as Task
 from .contract.method import Context as Context
 from .contract.method import Cost as Cost
-from .contract.method import Epoch as Epoch
 from .contract.method import Method as Method
+from .contract.observer import Epoch as Epoch
 from .contract.observer import ObservedTrial as ObservedTrial
 from .contract.observer import Observer as Observer
 from .contract.received import ReceivedMethod as ReceivedMethod

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from zoo.contract.examples import UNKNOWN, Prediction
-from zoo.contract.method import Cost, Epoch
+from zoo.contract.method import Cost
+from zoo.contract.observer import Epoch
 from zoo.contract.regions import RegionSet
 from zoo.harness.records import GroundTruth, Row, Run, SplitPredictions, TrialResult
 

@@ -11,7 +11,7 @@ from sklearn import metrics as sk
 from tests.report.made_up import make_roles, make_row, make_run, make_truth
 from tests.report.test_board import page, printed
 from zoo.contract.examples import Prediction
-from zoo.contract.method import Epoch
+from zoo.contract.observer import Epoch
 from zoo.harness.records import BoardOptions, External, Row, Run, SplitPredictions, Swaps, TrialResult
 from zoo.report.results import score_run
 

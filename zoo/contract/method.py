@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from zoo.contract.examples import Examples, Inputs, Prediction, Task
+from zoo.contract.observer import Epoch
 from zoo.contract.progress import Progress, silent
 from zoo.contract.spec import Setting
 from zoo.storage.checked_folder import build_checked
@@ -27,25 +28,6 @@ class Cost:
     """The parameters whose values training changed."""
     macs_failure: str = ""
     """Why `macs` is `None`."""
-
-
-@dataclass(frozen=True)
-class Epoch:
-    """A point on a learning curve."""
-
-    stage: str
-    number: int
-    train_loss: float | None
-    val_loss: float | None
-    val_score: float | None
-    seconds: float
-    chosen: bool = False
-    """Whether this epoch's weights are the ones that its phase of training kept."""
-
-    def figures(self) -> str:
-        """Such as `loss 0.412, val score 0.931`, leaving out what it lacks."""
-        figures = {"loss": self.train_loss, "val score": self.val_score}
-        return ", ".join(f"{name} {value:.3f}" for name, value in figures.items() if value is not None)
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Self
 
-from zoo.contract.method import Epoch
-from zoo.contract.observer import ObservedTrial, Observer
+from zoo.contract.observer import Epoch, ObservedTrial, Observer
 from zoo.harness.public import public_method, public_settings
 from zoo.harness.trial import Trial
 

@@ -9,7 +9,8 @@ import numpy as np
 from pydantic import Field, PlainSerializer
 
 from zoo.contract.examples import Prediction
-from zoo.contract.method import Cost, Epoch
+from zoo.contract.method import Cost
+from zoo.contract.observer import Epoch
 from zoo.contract.regions import RegionSet
 from zoo.contract.spec import Setting
 from zoo.harness.stored import FORMAT

@@ -9,7 +9,7 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from zoo.contract.method import Epoch
+from zoo.contract.observer import Epoch
 from zoo.storage.files import replacing
 
 

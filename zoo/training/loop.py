@@ -12,7 +12,8 @@ from torch import nn
 
 from zoo.contract.errors import ContractError
 from zoo.contract.examples import Examples
-from zoo.contract.method import Context, Epoch
+from zoo.contract.method import Context
+from zoo.contract.observer import Epoch
 from zoo.storage.names import digest, slug
 from zoo.training.checkpoint import LoopState, copy_state
 from zoo.training.steps import NetworkSteps
