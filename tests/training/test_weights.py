@@ -84,6 +84,7 @@ def server(monkeypatch, tmp_path):
             "HF_HUB_DISABLE_TELEMETRY": True,
             "HF_HUB_CACHE": str(tmp_path / "hub"),
             "ENDPOINT": address,
+            "HF_HUB_ETAG_TIMEOUT": 10,  # The environment may hold one too large for the client to wait on.
             "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
         }
         for name, value in constants.items():
