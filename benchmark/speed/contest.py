@@ -94,10 +94,8 @@ def data_sets(options: Options, default: Sequence[str], scratch: Path) -> Iterat
         yield split(name, options.data / name, options.samples or (90 if options.small else None), scratch)
 
 
-def hold(
-    work: Work, peers: Sequence[str], seeds: range, options: Options, scratch: Path
-) -> dict[str, Outcome]:
-    """Print each run as it ends, and then the means, which are returned."""
+def hold(work: Work, peers: Sequence[str], seeds: range, options: Options, scratch: Path) -> None:
+    """Print each run as it ends, and then the means."""
     names = [US, *work.more_of_us, *(peer for peer in options.peers or peers if peer != "none")]
     outcomes: dict[str, list[Outcome]] = {name: [] for name in names}
     header = "Seconds", "Time / ours", "Accuracy", "AU-ROC", "Validation AU-ROC"
@@ -114,12 +112,11 @@ def hold(
                 del outcomes[name]
             else:
                 table.row(name, seed, *_cells(outcomes[name][-1], outcomes[US][-1]))
-    means = {name: _mean(runs) for name, runs in outcomes.items()}
     if len(seeds) > 1:
+        means = {name: _mean(runs) for name, runs in outcomes.items()}
         table = Table(f"Mean of {len(seeds)} seeds", *header)
         for name, mean in means.items():
             table.row(name, *_cells(mean, means[US]))
-    return means
 
 
 def our_outcome(work: Work, seed: int, options: Options, scratch: Path) -> Outcome:
